@@ -15,11 +15,11 @@ import numpy as np
 from sensegate import Command, Samples
 from sensegate.demo.devices import STORY_S, wrist_story
 from sensegate.formats import native
-from sensegate.gateway.config import Config, Pipeline, build_engines
-from sensegate.gateway.ledger import Ledger
-from sensegate.gateway.router import Router
-from sensegate.gateway.vitals import Vitals
-from sensegate.gateway.wire import Message
+from sensegate.mqtt.packets import Delivery
+from sensegate.pipelines.config import Config, Pipeline, build_engines
+from sensegate.pipelines.counters import Counters
+from sensegate.pipelines.router import Router
+from sensegate.storage.durable import DurablePipelines
 
 BEGAN, DAY_S = 1_800_000_000, 86400
 STORY = wrist_story(np.arange(0, STORY_S, 0.02), np.random.default_rng(0))
@@ -29,8 +29,8 @@ class Site:
     def __init__(self, folder):
         pipelines = {m: Pipeline(model=m, evict_after_s=DAY_S) for m in ("fall", "occupancy")}
         config, self.folder = Config(pipelines=pipelines), folder
-        self.ledger = Ledger(folder, build_engines(config), history_s=2 * DAY_S)
-        self.router = Router(config, self.ledger, Vitals())
+        self.pipelines = DurablePipelines(folder, build_engines(config), history_s=2 * DAY_S)
+        self.router = Router(config, self.pipelines, Counters())
 
     def wrist(self, device, second, story_second, length_s=1):
         xyz = STORY[story_second * 50 :][: length_s * 50]
@@ -44,18 +44,18 @@ class Site:
 
     def commit(self, second):
         """As the daemon does, with a broker that confirms and a carer who acknowledges."""
-        ledger = self.ledger
-        ledger.poll(BEGAN + second)
-        ledger.commit()
-        for event in list(ledger.outbox.waiting.values()):
-            ledger.outbox.confirm(event.id)
+        pipelines = self.pipelines
+        pipelines.poll(BEGAN + second)
+        pipelines.commit()
+        for event in list(pipelines.outbox.waiting.values()):
+            pipelines.outbox.confirm(event.id)
             if event.event_type in ("fall", "unresponsive"):
-                ledger.command("fall", event.device, Command("acknowledge"), BEGAN + second)
-        ledger.outbox.fresh.clear()
-        ledger.touched.clear()
+                pipelines.command("fall", event.device, Command("acknowledge"), BEGAN + second)
+        pipelines.outbox.fresh.clear()
+        pipelines.touched.clear()
 
     def _route(self, stream, payload, second):
-        self.router.route(Message(f"sensegate/in/{stream}", payload), BEGAN + second)
+        self.router.route(Delivery(f"sensegate/in/{stream}", payload), BEGAN + second)
 
 
 @contextmanager
@@ -82,7 +82,7 @@ def week():
                 if worn or second % 300 == 0:
                     site.commit(second + 5)
             if hour % 24 == 23:
-                day, kept = hour // 24 + 1, sum(map(len, site.ledger.engines.values()))
+                day, kept = hour // 24 + 1, sum(map(len, site.pipelines.engines.values()))
                 memory_mb = proc("status", "VmRSS") / 1e3
                 store_mb = sum(file.stat().st_size for file in site.folder.iterdir()) / 1e6
                 print(f"{day:>3}{day * 106:>14}{kept:>14}{memory_mb:>11.1f}{store_mb:>10.1f}")

@@ -6,7 +6,7 @@ import struct
 import time
 
 from sensegate.formats import native
-from sensegate.gateway.wire import Wire
+from sensegate.mqtt.packets import Wire
 
 
 def _packet(kind, body):

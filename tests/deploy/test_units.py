@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from sensegate.gateway.config import build_engines, load_config
+from sensegate.pipelines.config import build_engines, load_config
 from tests.needs import need
 
 DEPLOY = Path(__file__).parents[2] / "deploy"

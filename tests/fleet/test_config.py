@@ -3,7 +3,7 @@ import yaml
 
 from sensegate.errors import SensegateError
 from sensegate.fleet.config import load_fleet
-from sensegate.gateway.config import build_engines
+from sensegate.pipelines.config import build_engines
 from tests.fleet.cluster import DEPLOY
 
 MAPPING = {"channels": {"co2": "ppm"}}

@@ -10,9 +10,9 @@ from sensegate.fleet.leases import Position
 from sensegate.fleet.log import Entry
 from sensegate.fleet.partition import Partition
 from sensegate.formats import native
-from sensegate.gateway.config import Config, Pipeline, build_engines
-from sensegate.gateway.vitals import Vitals
-from sensegate.gateway.wire import Message
+from sensegate.mqtt.packets import Delivery
+from sensegate.pipelines.config import Config, Pipeline, build_engines
+from sensegate.pipelines.counters import Counters
 from tests.excerpts import assert_same_events, bundle
 from tests.toy import T0
 from tests.wrist import falling
@@ -20,15 +20,15 @@ from tests.wrist import falling
 START = Position()
 
 
-def partition(published=START, name="fall", vitals=None, **settings):
+def partition(published=START, name="fall", counters=None, **settings):
     config = Config(pipelines={name: Pipeline(model="fall", **settings)})
-    return Partition(config, build_engines(config, bundle), vitals or Vitals(), published)
+    return Partition(config, build_engines(config, bundle), counters or Counters(), published)
 
 
 def wearer(device, start=T0, stamped=True, seconds=15):
     for second, samples in enumerate(falling(start, seconds), 1):
         samples.t = samples.t if stamped else None
-        yield start + second + 0.1, Message(f"sensegate/in/fall/{device}", native.encode(samples))
+        yield start + second + 0.1, Delivery(f"sensegate/in/fall/{device}", native.encode(samples))
 
 
 def ticks(start_s, end_s):
@@ -55,7 +55,7 @@ def by_device(events):
 
 @cache
 def history():
-    answer = [(T0 + 16.5, Message("sensegate/command/fall/stamped", b"false_alarm"))]
+    answer = [(T0 + 16.5, Delivery("sensegate/command/fall/stamped", b"false_alarm"))]
     parts = wearer("stamped"), wearer("clockless", stamped=False), answer
     entries, owner = log(*parts, ticks(0, 20), ticks(30, 70)), partition()
     return entries, [event for entry in entries for event in publish(owner, [entry])]
@@ -109,12 +109,12 @@ def test_an_alarm_outlasts_an_owner_that_lacks_its_pipeline():
 
 
 def test_bad_messages_are_counted_and_skipped():
-    vitals = Vitals()
+    counters = Counters()
     bad = [
-        (T0, Message("sensegate/in/fall/w", b"{")),
-        (T0, Message("sensegate/command/nowhere/w", b"reset")),
+        (T0, Delivery("sensegate/in/fall/w", b"{")),
+        (T0, Delivery("sensegate/command/nowhere/w", b"reset")),
     ]
     parts = bad, wearer("*", seconds=1), wearer("stranger", seconds=1), wearer("w")
-    events = publish(partition(vitals=vitals, allow=frozenset("w*")), log(*parts))
-    assert vitals.refused == {"json": 1, "command": 1, "device": 1, "not_allowed": 1}
+    events = publish(partition(counters=counters, allow=frozenset("w*")), log(*parts))
+    assert counters.refused == {"json": 1, "command": 1, "device": 1, "not_allowed": 1}
     assert {event["device"] for event in events} == {"w"}

@@ -9,7 +9,7 @@ from paho.mqtt.client import topic_matches_sub
 from sensegate.errors import RefusedError
 from sensegate.formats.device_ids import check_device, device_from_name
 from sensegate.formats.sources import Source
-from sensegate.formats.topics import wildcards
+from sensegate.formats.topic_filters import wildcards
 from tests.formats.decoding import decoded, refusal
 
 

@@ -11,15 +11,15 @@ from sensegate.errors import SensegateError
 from sensegate.formats.yaml_file import MAX_BYTES, read_yaml
 
 
-class Link(Struct, forbid_unknown_fields=True):
+class Connection(Struct, forbid_unknown_fields=True):
     port: int = 1883
     password: str | None = None
     tls: bool = False
 
 
 class Config(Struct, forbid_unknown_fields=True):
-    mqtt: Link | None = None
-    links: dict[str, Link] = {}
+    mqtt: Connection | None = None
+    links: dict[str, Connection] = {}
     state_dir: Path | None = None
     free: Any = None
 
@@ -46,7 +46,7 @@ def read(tmp_path_factory):
     ],
 )
 def test_the_same_settings_however_they_are_typed(read, text):
-    assert read(text).mqtt == Link(port=8883, tls=True)
+    assert read(text).mqtt == Connection(port=8883, tls=True)
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ import msgspec
 import pytest
 import yaml
 
-from sensegate.gateway.broker import Broker, connected
-from sensegate.gateway.config import Config
 from sensegate.model.bundle import SHIPPED, load_bundle
+from sensegate.mqtt.broker import Broker, connected
+from sensegate.pipelines.config import Config
 from sensegate_export.bundling import update_manifest
 from tests import excerpts, senders
 from tests.broker import free_port, listening, until

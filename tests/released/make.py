@@ -10,8 +10,8 @@ from contextlib import closing
 from pathlib import Path
 
 from sensegate import Command, Engine, Samples
-from sensegate.gateway.ledger import Ledger
-from sensegate.gateway.store import FILE_NAME, FORMAT
+from sensegate.storage.durable import DurablePipelines
+from sensegate.storage.store import FILE_NAME, FORMAT
 from tests import excerpts
 from tests.toy import T0
 from tests.wrist import falling
@@ -19,32 +19,34 @@ from tests.wrist import falling
 MODELS = ("fall", "occupancy", "pace", "activity")
 
 
-def open_ledger(folder):
-    return Ledger(folder, {model: Engine(excerpts.bundle(model)) for model in MODELS}, 1e9)
+def open_pipelines(folder):
+    return DurablePipelines(
+        folder, {model: Engine(excerpts.bundle(model)) for model in MODELS}, 1e9
+    )
 
 
-def live(ledger):
+def live(pipelines):
     """It ends as in a crash, with `falling` just past its impact and half in the journal."""
     for minute in range(-60, 0):
         report = Samples({"light": 450 * (minute > -30), "co2": 600 + minute}, t=T0 + 60 * minute)
-        ledger.push("occupancy", "room", report, T0 + 60 * minute)
+        pipelines.push("occupancy", "room", report, T0 + 60 * minute)
     for second, message in enumerate(falling(T0 - 6)):
         now = T0 + second - 5
-        ledger.push("pace", "runner", Samples({"cadence": 170, "speed": 3}, t=now), now)
-        ledger.push("activity", "phone", message, now)
+        pipelines.push("pace", "runner", Samples({"cadence": 170, "speed": 3}, t=now), now)
+        pipelines.push("activity", "phone", message, now)
         for device in ("latched", "taught"):
-            ledger.push("fall", device, message, now)
+            pipelines.push("fall", device, message, now)
         if second >= 6:
-            ledger.push("fall", "falling", falling(T0)[second - 6], now)
-        ledger.poll(now)
+            pipelines.push("fall", "falling", falling(T0)[second - 6], now)
+        pipelines.poll(now)
         if second == 12:
-            ledger.command("fall", "taught", Command("false_alarm"), now)
-        ledger.commit(everything=second == 12)
+            pipelines.command("fall", "taught", Command("false_alarm"), now)
+        pipelines.commit(everything=second == 12)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        live(ledger := open_ledger(Path(folder)))
+        live(pipelines := open_pipelines(Path(folder)))
         with closing(sqlite3.connect(Path(folder, FILE_NAME))) as db:
             db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         shutil.copy(Path(folder, FILE_NAME), Path(__file__).with_name(f"store-{FORMAT}.db"))

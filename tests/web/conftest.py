@@ -4,7 +4,7 @@ from contextlib import ExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from sensegate.gateway.config import load_config
+from sensegate.pipelines.config import load_config
 from sensegate.web.server import Dashboard
 from tests.broker import PATIENCE_S
 from tests.needs import need

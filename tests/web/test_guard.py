@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from sensegate.errors import SensegateError
-from sensegate.gateway.config import load_config
+from sensegate.pipelines.config import load_config
 from sensegate.web.server import Dashboard
 from tests.broker import PATIENCE_S, free_port, until
 from tests.command import SENSEGATE, sensegate

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from sensegate.core.events import Event
-from sensegate.gateway.watch import Request
+from sensegate.pipelines.live_traces import Request
 from sensegate.web import words
+from sensegate.web.device_list import call_roll
 from sensegate.web.mirror import ATTENTION_S, PATIENCE_S, Mirror
-from sensegate.web.roll import call_roll
 
 FALL = Event("fall", "fall", "w1", 1.8e9, "fall@1", {"score": 0.9})
 

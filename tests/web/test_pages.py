@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from sensegate.core.events import Event
-from sensegate.gateway.store import Change, Store
+from sensegate.storage.store import Change, Store
 from tests.broker import free_port, until
 from tests.gateway_process import Gateway
 from tests.web.visitor import visit

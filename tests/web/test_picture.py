@@ -31,7 +31,7 @@ def spans(panel):
 
 def figure(model, samples):
     """The figure's axes, by title."""
-    plot = Plot(model.manifest, Engine(model).rules.settings)
+    plot = Plot(model.manifest, Engine(model).settings.detector)
     played = play(model, {"d": samples}, on_trace=plot.keep)
     return [(axes.get_title(), axes) for axes in plot.figure(played, model.id).axes]
 

@@ -13,12 +13,12 @@ from sensegate.core.detectors.base import Trace
 from sensegate.core.engine import Engine
 from sensegate.core.resampling import onto_grid
 from sensegate.formats import native
-from sensegate.gateway.config import Config, Pipeline
-from sensegate.gateway.ledger import Ledger
-from sensegate.gateway.router import Router
-from sensegate.gateway.vitals import Vitals
-from sensegate.gateway.wire import Message
 from sensegate.model.bundle import Bundle, Tensor
+from sensegate.mqtt.packets import Delivery
+from sensegate.pipelines.config import Config, Pipeline
+from sensegate.pipelines.counters import Counters
+from sensegate.pipelines.router import Router
+from sensegate.storage.durable import DurablePipelines
 
 BEGAN = 1_800_000_000.0
 BURST = 128  # messages between commits: what a busy daemon reads in one turn
@@ -66,12 +66,12 @@ def durable(bundle: Bundle, crowd: Crowd) -> Result:
     engine = Engine(bundle, pipeline="bench", max_devices=len(crowd.names), reorder_s=0.0)
     cpu_s = 0.0
     with tempfile.TemporaryDirectory(prefix="sensegate-bench-") as folder:
-        ledger = Ledger(Path(folder), {"bench": engine}, history_s=86400)
-        router = Router(Config(pipelines={"bench": Pipeline(model="")}), ledger, Vitals())
+        pipelines = DurablePipelines(Path(folder), {"bench": engine}, history_s=86400)
+        router = Router(Config(pipelines={"bench": Pipeline(model="")}), pipelines, Counters())
         scores = _keep_scores(engine, crowd)
         for second in range(crowd.seconds):
             messages = [
-                Message(
+                Delivery(
                     f"sensegate/in/bench/{name}", native.encode(crowd.message(n, second, BEGAN))
                 )
                 for n, name in enumerate(crowd.names)
@@ -80,10 +80,10 @@ def durable(bundle: Bundle, crowd: Crowd) -> Result:
             for start in range(0, len(messages), BURST):
                 for message in messages[start : start + BURST]:
                     router.route(message, now)
-                ledger.poll(now)
-                ledger.commit()
+                pipelines.poll(now)
+                pipelines.commit()
             cpu_s += time.process_time() - began
-        ledger.close()
+        pipelines.close()
     return Result(cpu_s, scores())
 
 

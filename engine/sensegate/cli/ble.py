@@ -15,8 +15,8 @@ from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError
 from sensegate.formats.device_ids import check_device
 from sensegate.formats.native import encode
-from sensegate.gateway.broker import Broker, connected
-from sensegate.gateway.logs import printable, start_logging
+from sensegate.logs import printable, start_logging
+from sensegate.mqtt.broker import Broker, connected
 
 
 def command(

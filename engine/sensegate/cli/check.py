@@ -1,5 +1,5 @@
 from sensegate.cli.options import GatewayFile
-from sensegate.gateway.config import build_engines, load_config
+from sensegate.pipelines.config import build_engines, load_config
 
 
 def command(config: GatewayFile) -> None:

@@ -4,11 +4,11 @@ from typing import Annotated
 import typer
 
 from sensegate.cli.listening import Target, open_target
-from sensegate.formats.topics import check_filter
-from sensegate.gateway.doctor.report import report
-from sensegate.gateway.doctor.traffic import Traffic
-from sensegate.gateway.listening import listen
-from sensegate.gateway.router import OWN_BRANCHES
+from sensegate.formats.topic_filters import check_filter
+from sensegate.mqtt.listening import listen
+from sensegate.mqtt.topics import Topics
+from sensegate.tools.doctor.report import report
+from sensegate.tools.doctor.traffic import Traffic
 
 
 def command(
@@ -23,8 +23,8 @@ def command(
     """
     check_filter(topic)
     broker, config = open_target(target)
-    prefix = config.prefix if config else "sensegate"
-    own = (f"{prefix}/{branch}" for branch in (*OWN_BRANCHES, "command/", "watch/"))
+    topics = config.topics if config else Topics()
+    own = (*topics.published, topics.command().removesuffix("+/+"), topics.trace_requests)
     traffic = Traffic(ignored=(*own, "homeassistant/"))
     for number, batch in enumerate(listen(broker, {topic}, seconds)):
         if number == 0:

@@ -9,8 +9,8 @@ from sensegate.core.outcome import Example
 from sensegate.core.packing import unpack
 from sensegate.core.samples import Samples
 from sensegate.formats.recordings import write_csv
-from sensegate.gateway.archive import reading
-from sensegate.gateway.config import load_config
+from sensegate.pipelines.config import load_config
+from sensegate.storage.history import reading
 
 FALL_S = 0.5  # labelled on each side of a confirmed impact
 

@@ -8,7 +8,7 @@ from sensegate.fleet.config import load_fleet
 from sensegate.fleet.leases import Position, Record, is_online
 from sensegate.fleet.status import read_records
 from sensegate.fleet.worker import run
-from sensegate.gateway.logs import printable
+from sensegate.logs import printable
 
 
 def command(

@@ -7,8 +7,8 @@ import typer
 
 from sensegate.cli.options import GatewayFile
 from sensegate.errors import SensegateError
-from sensegate.gateway.archive import COLUMNS, reading, write_events_csv
-from sensegate.gateway.config import load_config
+from sensegate.pipelines.config import load_config
+from sensegate.storage.history import COLUMNS, reading, write_events_csv
 
 
 def command(

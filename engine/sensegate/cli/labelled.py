@@ -11,7 +11,7 @@ from sensegate.cli.progress import progress_bar
 from sensegate.errors import SensegateError
 from sensegate.formats.model_file import is_yaml
 from sensegate.formats.yaml_file import read_yaml
-from sensegate.gateway.logs import printable
+from sensegate.logs import printable
 from sensegate.model.manifest import Manifest
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.evaluation.metrics import format_score

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from sensegate.gateway.broker import Broker
-from sensegate.gateway.config import Config, load_config
+from sensegate.mqtt.broker import Broker
+from sensegate.pipelines.config import Config, load_config
 
 Target = Annotated[
     str,

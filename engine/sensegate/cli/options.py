@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from sensegate.errors import SensegateError
+from sensegate.mqtt.topics import Topics
 
 GatewayFile = Annotated[Path, typer.Argument(help="The gateway's YAML file.")]
 Model = Annotated[
@@ -58,7 +59,7 @@ def column_map(columns: list[str] | None) -> dict[str, str]:
 
 def publish_root(prefix: str, pipeline: str) -> str:
     """The topic under which `--prefix` and `--pipeline` put each device's samples."""
-    root = f"{prefix}/in/{pipeline}"
+    root = Topics(prefix).samples_root(pipeline)
     if "+" in root or "#" in root:
         raise SensegateError(f"--prefix and --pipeline can't hold + or #, as {root!r} does")
     return root

@@ -8,9 +8,10 @@ import typer
 from sensegate.cli.listening import Target, open_target
 from sensegate.errors import SensegateError
 from sensegate.formats.sources import Source
-from sensegate.gateway.config import Config
-from sensegate.gateway.listening import listen
-from sensegate.gateway.recorder import Recorder, Tap
+from sensegate.mqtt.listening import listen
+from sensegate.mqtt.topics import Topics
+from sensegate.pipelines.config import Config
+from sensegate.tools.recorder import Recorder, Tap
 
 
 def command(
@@ -35,7 +36,9 @@ def command(
         raise SensegateError("a config has its own topics and formats: drop --topic and --format")
     source = Source(topic=topic, format=preset or "native")
     taps = (
-        _taps(config, out) if config else [Tap(source, source.topic_filter("sensegate/in/+"), out)]
+        _taps(config, out)
+        if config
+        else [Tap(source, source.topic_filter(Topics().samples_root()), out)]
     )
     recorder = Recorder(taps)
     for number, batch in enumerate(listen(broker, {tap.topic_filter for tap in taps}, seconds)):

@@ -14,8 +14,8 @@ from sensegate.errors import SensegateError
 from sensegate.formats.device_ids import device_from_name
 from sensegate.formats.model_file import load_model
 from sensegate.formats.recordings import SUFFIXES, read_recording
-from sensegate.gateway.broker import Broker, connected
-from sensegate.gateway.player import publish_recordings
+from sensegate.mqtt.broker import Broker, connected
+from sensegate.tools.player import publish_recordings
 
 if TYPE_CHECKING:
     from sensegate.picture.png import Plot
@@ -108,7 +108,7 @@ def _picture(path: Path, engine: Engine, recordings: int, publish: str | None) -
         raise SensegateError(f"there is no folder {path.parent} to write {path.name} in")
     if recordings > MAX_RECORDINGS:
         raise SensegateError(f"--plot draws up to {MAX_RECORDINGS} recordings, not {recordings}")
-    return Plot(engine.bundle.manifest, engine.rules.settings)
+    return Plot(engine.bundle.manifest, engine.settings.detector)
 
 
 def _usable(samples: Samples, engine: Engine, path: Path) -> Samples:
@@ -122,6 +122,6 @@ def _usable(samples: Samples, engine: Engine, path: Path) -> Samples:
             f"{path} has no column for {', '.join(needed or missing)}; it has "
             f"{', '.join(samples.channels)}. --column CHANNEL=HEADER names another"
         )
-    kept = [name for name in engine.rules.columns if name in samples.channels]
+    kept = [name for name in engine.settings.columns if name in samples.channels]
     channels = {name: samples.column(name) for name in kept}
     return Samples(channels, t=samples.t, rate_hz=samples.rate_hz)

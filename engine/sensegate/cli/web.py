@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from sensegate.cli.options import GatewayFile
 from sensegate.errors import SensegateError
-from sensegate.gateway import broker
-from sensegate.gateway.config import load_config
-from sensegate.gateway.embedded import is_loopback
-from sensegate.gateway.logs import start_logging
+from sensegate.logs import start_logging
+from sensegate.mqtt import broker
+from sensegate.mqtt.embedded import is_loopback
+from sensegate.pipelines.config import load_config
 from sensegate.web.server import PASSWORD_VARIABLE, Dashboard
 
 log = logging.getLogger(__name__)

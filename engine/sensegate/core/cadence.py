@@ -17,7 +17,7 @@ from sensegate.model.manifest import Timing
 
 _GRID = Timing(rate_hz=20.0, max_gap_s=1.0)
 _WINDOW, _HOP = 100, 20
-_SETTLING_S = 0.09995  # the resampler's reach, less its allowance for rounding
+_SETTLING_S = 0.09995  # the resampler's reach, less its rate_limit for rounding
 
 _SPACING = 2.0
 _CANDIDATES = np.arange(70.0, 250.0, _SPACING)  # steps a minute

@@ -13,8 +13,8 @@ from sensegate.core.filtering import Raw, filter_all
 from sensegate.core.health import start_health
 from sensegate.core.intake import Intake, Notice, Restart, Steps
 from sensegate.core.outcome import Example, Outcome
-from sensegate.core.rules import Rules
 from sensegate.core.samples import Samples
+from sensegate.core.settings import StreamSettings
 from sensegate.core.stream import Recent, Stream, freeze, thaw
 from sensegate.core.table import Answer, Job, StateTable
 from sensegate.errors import RefusedError
@@ -50,7 +50,7 @@ class Engine:
     ) -> None:
         self.bundle = bundle
         self.pipeline = pipeline or bundle.manifest.name
-        self.rules = Rules(
+        self.settings = StreamSettings(
             bundle.manifest,
             detector or {},
             silent_after_s=silent_after_s,
@@ -60,7 +60,7 @@ class Engine:
         self.dropped: Counter[str] = Counter()  # samples, by reason
         self.changed: set[str] = set()  # devices touched since the owner last emptied this
         self.on_trace: Callable[[str, Trace], None] | None = None  # given each device's scores
-        self._columns = frozenset(self.rules.columns)
+        self._columns = frozenset(self.settings.columns)
         self._evict_after_s = evict_after_s
         self.table = StateTable(bundle, max_devices)
         self._streams: dict[str, Stream] = {}
@@ -87,9 +87,9 @@ class Engine:
             raise RefusedError("channels", f"it has none of the model's channels: {wanted}")
         stream = self._streams.get(device) or self._admit(device, now)
         if self._due[stream.row] <= now:
-            stream.intake.tick(now, self.rules, self.dropped)
+            stream.intake.tick(now, self.settings, self.dropped)
         try:
-            stream.intake.push(samples, now, self.rules, self.dropped)
+            stream.intake.push(samples, now, self.settings, self.dropped)
         except RefusedError as error:
             stream.intake.trouble = str(error)
             raise
@@ -116,7 +116,7 @@ class Engine:
     def finish(self, device: str | None = None) -> list[Event]:
         """Decide the pending samples of a device, or of all. A stream may still go on."""
         for stream in list(self._streams.values()) if device is None else [self._stream(device)]:
-            stream.intake.finish(self.rules, self.dropped)
+            stream.intake.finish(self.settings, self.dropped)
             self._touch(stream)
         return self._collect()
 
@@ -127,15 +127,15 @@ class Engine:
         example = None
         if command.command == "reset":
             stream.outcome.detector.forget()
-            stream.intake.reset(self.rules)
+            stream.intake.reset(self.settings)
         else:
-            example = stream.outcome.answer(command, self.rules)
+            example = stream.outcome.answer(command, self.settings)
         self._touch(stream)
         return example
 
     def status(self, device: str) -> dict[str, Any]:
         """A device's health, its latched alarm and what its detector last decided."""
-        return self._stream(device).outcome.status(self.rules) | {"model": self.bundle.id}
+        return self._stream(device).outcome.status(self.settings) | {"model": self.bundle.id}
 
     def recent(self, device: str) -> Recent:
         """What a person who watches a device wants to see."""
@@ -162,11 +162,11 @@ class Engine:
         """All that the engine knows of a device, for `restore`."""
         stream = self._stream(device)
         self._drain()
-        return freeze(stream, self.table.read(stream.row), self.bundle.id, self.rules)
+        return freeze(stream, self.table.read(stream.row), self.bundle.id, self.settings)
 
     def restore(self, device: str, snapshot: bytes) -> None:
         """Go on with a stream. If the model has changed, its state is rebuilt from the trail."""
-        stored = thaw(snapshot, self.bundle.id, self.rules)
+        stored = thaw(snapshot, self.bundle.id, self.settings)
         stream = self._streams.get(device) or self._admit(device, stored.intake.heard)
         stream.intake, stream.outcome = stored.intake, stored.outcome
         if stored.state:
@@ -183,7 +183,10 @@ class Engine:
     def _admit(self, device: str, now: float) -> Stream:
         if self.table.full:
             self._make_room(now)
-        intake, outcome = Intake(now, start_health(self.rules)), Outcome(self.rules.detector_type())
+        intake, outcome = (
+            Intake(now, start_health(self.settings)),
+            Outcome(self.settings.detector_type()),
+        )
         stream = Stream(device, self.table.claim(), intake, outcome)
         self._streams[device] = self._by_row[stream.row] = stream
         return stream
@@ -198,7 +201,7 @@ class Engine:
     def _tick(self, now: float) -> None:
         for row in np.flatnonzero(self._due <= now).tolist():
             stream = self._by_row[row]
-            stream.intake.tick(now, self.rules, self.dropped)
+            stream.intake.tick(now, self.settings, self.dropped)
             self._touch(stream)
             if self._due[row] <= now:
                 self._evict(stream)
@@ -217,7 +220,7 @@ class Engine:
     def _touch(self, stream: Stream) -> None:
         """Bring the indexes up to date with a stream that has changed."""
         intake, device = stream.intake, stream.device
-        due = intake.due(self.rules)
+        due = intake.due(self.settings)
         if intake.silent and not intake.timeline.waiting and not stream.precious:
             due = min(due, intake.heard + self._evict_after_s)
             self._idle[device] = stream
@@ -235,7 +238,7 @@ class Engine:
 
     def _drain(self) -> None:
         """Run rounds until no stream has work. In a round, a stream has one job at most."""
-        if self._ready and not self.rules.slow:
+        if self._ready and not self.settings.slow:
             self._filter()
         while self._ready:
             streams = list(self._ready.values())
@@ -290,11 +293,11 @@ class Engine:
 
     def _detect(self, stream: Stream, steps: Steps, answer: Answer) -> None:
         outcome = stream.outcome
-        trace = outcome.trace(steps, *answer, self.rules)
+        trace = outcome.trace(steps, *answer, self.settings)
         if self.on_trace:
             self.on_trace(stream.device, trace)
         try:
-            findings = outcome.detect(trace, steps.last, self.rules)
+            findings = outcome.detect(trace, steps.last, self.settings)
         except (ArithmeticError, LookupError, ValueError) as error:
             self._break(stream, trace, error)
             return

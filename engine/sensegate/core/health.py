@@ -7,8 +7,8 @@ import numpy as np
 from msgspec import Struct
 
 from sensegate.core.channels import AXES, GRAVITY
-from sensegate.core.rules import Rules
 from sensegate.core.samples import Array, energy
+from sensegate.core.settings import StreamSettings
 
 SLACK_S = 3e-4  # keeps a limit off the stamps of common rates, where rounding would decide
 BLOCK_S = 2.0 - SLACK_S
@@ -64,10 +64,10 @@ def _pull(xyz: Array) -> float:
     return float(np.linalg.norm(xyz.mean(axis=0)))
 
 
-def _impossible(column: int, rules: Rules) -> Fault:
-    name, low, high = rules.columns[column], rules.low[column], rules.high[column]
+def _impossible(column: int, settings: StreamSettings) -> Fault:
+    name, low, high = settings.columns[column], settings.low[column], settings.high[column]
     cause = f"{name} is missing or outside {low:g} to {high:g}: check its unit"
-    if rules.derives_cadence and name == "cadence":
+    if settings.derives_cadence and name == "cadence":
         cause += ". To count it, acceleration must be in m/s² and include gravity"
     return Fault("values", cause)
 
@@ -85,7 +85,7 @@ class WaveformHealth(Struct, tag="waveform"):
     tally: int = 0
     patchy: bool = False
 
-    def judge(self, t: Array, values: Array, rules: Rules) -> Iterator[Verdict]:
+    def judge(self, t: Array, values: Array, settings: StreamSettings) -> Iterator[Verdict]:
         """Each change of health. In `values`, NaN is absent and infinity is impossible."""
         start, size = 0, len(t)
         while start < size:
@@ -96,16 +96,16 @@ class WaveformHealth(Struct, tag="waveform"):
             self.t.append(t if whole else t[start:end])
             self.values.append(values if whole else values[start:end])
             self.count += min(end, size) - start
-            if end <= size and self._close_block(rules):
+            if end <= size and self._close_block(settings):
                 yield end, self.fault
             start = end
 
-    def _close_block(self, rules: Rules) -> bool:
+    def _close_block(self, settings: StreamSettings) -> bool:
         t, values = np.concatenate(self.t), np.concatenate(self.values)
         self.t, self.values, self.count = [], [], 0
         before = self.fault
-        signal = self._signal_fault(t, values, rules)
-        timing = self._timing_fault(t, rules)
+        signal = self._signal_fault(t, values, settings)
+        timing = self._timing_fault(t, settings)
         if fault := signal or timing:
             if not self.good_blocks:
                 fault = Fault(fault.reason, fault.cause)  # it never worked, so it didn't just die
@@ -119,14 +119,18 @@ class WaveformHealth(Struct, tag="waveform"):
                 self.fault = None
         return self.fault is not before
 
-    def _signal_fault(self, t: Array, values: Array, rules: Rules) -> Fault | None:
+    def _signal_fault(self, t: Array, values: Array, settings: StreamSettings) -> Fault | None:
         if not math.isfinite(energy(values)):
             finite = np.isfinite(values)
             values = values[finite.all(axis=1)]
             if len(values) <= len(t) / 2:
-                return _impossible(int(finite.sum(axis=0).argmin()), rules)
-        if rules.manifest.gravity:
-            xyz = values if rules.columns == AXES else values[:, [*map(rules.columns.index, AXES)]]
+                return _impossible(int(finite.sum(axis=0).argmin()), settings)
+        if settings.manifest.gravity:
+            xyz = (
+                values
+                if settings.columns == AXES
+                else values[:, [*map(settings.columns.index, AXES)]]
+            )
             if fault := gravity_fault(xyz):
                 return fault
             if self.fault and self.fault.reason == "gravity" and _pull(xyz) < GRAVITY / 4:
@@ -138,8 +142,8 @@ class WaveformHealth(Struct, tag="waveform"):
             return Fault("stuck", "the values have not changed for 15 minutes")
         return None
 
-    def _timing_fault(self, t: Array, rules: Rules) -> Fault | None:
-        min_rate_hz = rules.manifest.min_rate_hz
+    def _timing_fault(self, t: Array, settings: StreamSettings) -> Fault | None:
+        min_rate_hz = settings.manifest.min_rate_hz
         if math.isnan(self.tally_t):
             self.tally_t = float(t[0])
         self.tally += len(t)
@@ -165,29 +169,31 @@ class ReportHealth(Struct, tag="reports"):
     fault: Fault | None = None
     channels: list[ChannelLog] = []
 
-    def judge(self, t: Array, values: Array, rules: Rules) -> Iterator[Verdict]:
+    def judge(self, t: Array, values: Array, settings: StreamSettings) -> Iterator[Verdict]:
         if not self.channels:
             self.channels = [ChannelLog(float(t[0]), float(t[0])) for _ in values[0]]
         for index, (moment, row) in enumerate(zip(t.tolist(), values.tolist(), strict=True)):
             fault = None
             for column, (log, value) in enumerate(zip(self.channels, row, strict=True)):
-                fault = _note(log, moment, value, column, rules) or fault
+                fault = _note(log, moment, value, column, settings) or fault
             if fault != self.fault and not (fault and self.fault):
                 self.fault = fault
                 yield index + 1, fault
 
 
-def _note(log: ChannelLog, t: float, value: float, column: int, rules: Rules) -> Fault | None:
+def _note(
+    log: ChannelLog, t: float, value: float, column: int, settings: StreamSettings
+) -> Fault | None:
     if math.isinf(value):
         log.impossible += 1
     elif not math.isnan(value):
         log.seen_t, log.impossible = t, 0
         if value != log.value:
             log.changed_t, log.value = t, value
-    missing = column in rules.required and t - log.seen_t > rules.gap_s + SLACK_S
+    missing = column in settings.required and t - log.seen_t > settings.gap_s + SLACK_S
     if missing or log.impossible >= IMPOSSIBLE_REPORTS:
-        return _impossible(column, rules)
-    name = rules.columns[column]
+        return _impossible(column, settings)
+    name = settings.columns[column]
     if math.isnan(log.value) or (not log.value and name not in NEVER_AT_REST):
         return None
     if t - log.seen_t > REPORTS_STOPPED_S + SLACK_S:
@@ -200,5 +206,5 @@ def _note(log: ChannelLog, t: float, value: float, column: int, rules: Rules) ->
 Health = WaveformHealth | ReportHealth
 
 
-def start_health(rules: Rules) -> Health:
-    return ReportHealth() if rules.slow else WaveformHealth()
+def start_health(settings: StreamSettings) -> Health:
+    return ReportHealth() if settings.slow else WaveformHealth()

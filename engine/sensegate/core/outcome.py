@@ -11,8 +11,8 @@ from sensegate.core.detectors.base import Detector, Trace
 from sensegate.core.events import Command, Event, Finding
 from sensegate.core.intake import Steps
 from sensegate.core.resampling import empty
-from sensegate.core.rules import TRAIL_S, Rules
 from sensegate.core.samples import Array, energy
+from sensegate.core.settings import TRAIL_S, StreamSettings
 from sensegate.errors import RefusedError
 from sensegate.model.bundle import Tensor
 
@@ -47,31 +47,33 @@ class Outcome(Struct, Generic[D]):
     alarm: Event | None = None
     examples: list[Example] = []
 
-    def trace(self, steps: Steps, y: Tensor, attention: Tensor | None, rules: Rules) -> Trace:
+    def trace(
+        self, steps: Steps, y: Tensor, attention: Tensor | None, settings: StreamSettings
+    ) -> Trace:
         """Line the answers up with the steps that they are about."""
         start, t, x = len(self.t), steps.t, steps.x
         if start:
             t, x = np.concatenate((self.t, t)), np.concatenate((self.x, x))
         if not steps.last:
-            self.t, self.x = t[-rules.trail_steps :], x[-rules.trail_steps :]
-        answered = start - rules.manifest.lookahead
+            self.t, self.x = t[-settings.trail_steps :], x[-settings.trail_steps :]
+        answered = start - settings.manifest.lookahead
         first = max(answered, 0)
         if self.warm_until > -math.inf:
             first = max(first, int(t.searchsorted(self.warm_until, "right")))
         y = y[first - answered : len(t) - answered]
-        return Trace(rules.manifest, t, x, y, first, attention, start)
+        return Trace(settings.manifest, t, x, y, first, attention, start)
 
-    def detect(self, trace: Trace, last: bool, rules: Rules) -> list[Finding]:
+    def detect(self, trace: Trace, last: bool, settings: StreamSettings) -> list[Finding]:
         if not math.isfinite(energy(trace.y)) and not np.isfinite(trace.y).all():
             raise ArithmeticError("it is not a finite number")
         if not last:
-            return self.detector.update(trace, rules.settings) if len(trace.y) else []
+            return self.detector.update(trace, settings.detector) if len(trace.y) else []
         # On a copy, so that a stream that resumes goes on as if it had never stalled.
         detector = copy.deepcopy(self.detector)
-        findings = detector.update(trace, rules.settings) if len(trace.y) else []
-        findings += detector.conclude(trace, rules.settings)
+        findings = detector.update(trace, settings.detector) if len(trace.y) else []
+        findings += detector.conclude(trace, settings.detector)
         for finding in findings:
-            self.detector.adopt(finding, rules.settings)
+            self.detector.adopt(finding, settings.detector)
         return findings
 
     def restart(self) -> None:
@@ -90,7 +92,7 @@ class Outcome(Struct, Generic[D]):
             elif self.examples:
                 self.examples[-1].aliases.append(event.id)
 
-    def answer(self, command: Command, rules: Rules) -> Example | None:
+    def answer(self, command: Command, settings: StreamSettings) -> Example | None:
         """Clear the alarm that a command names, and learn from it if the command says how."""
         if command.command == "acknowledge":
             if self.alarm and command.id not in (None, self.alarm.id):
@@ -103,16 +105,18 @@ class Outcome(Struct, Generic[D]):
         if example.confirmed == confirmed:
             return None  # a repeat must not teach twice
         example.confirmed = confirmed
-        if example.channels == rules.manifest.channels:
-            self.detector.feedback(example.event, example.t, example.x, confirmed, rules.manifest)
+        if example.channels == settings.manifest.channels:
+            self.detector.feedback(
+                example.event, example.t, example.x, confirmed, settings.manifest
+            )
         return example
 
-    def status(self, rules: Rules) -> dict[str, Any]:
+    def status(self, settings: StreamSettings) -> dict[str, Any]:
         return {
             "health": self.health,
             "cause": self.cause,
             "alarm": self.alarm.to_dict() if self.alarm else None,
-            **self.detector.status(rules.settings),
+            **self.detector.status(settings.detector),
         }
 
     def _find(self, event_id: str | None) -> Example:

@@ -11,10 +11,10 @@ from sensegate.core import packing
 from sensegate.core.detectors import DETECTORS
 from sensegate.core.health import start_health
 from sensegate.core.intake import Intake
-from sensegate.core.landmarks import Landmarks
 from sensegate.core.outcome import D, Example, Outcome
-from sensegate.core.rules import Rules
 from sensegate.core.samples import Array
+from sensegate.core.seen_samples import SeenSamples
+from sensegate.core.settings import StreamSettings
 from sensegate.errors import RefusedError, SensegateError
 from sensegate.model.bundle import Tensor
 from sensegate.model.manifest import Timing
@@ -62,17 +62,17 @@ class Snapshot(Struct, Generic[D], kw_only=True):
     state: list[Tensor]
 
 
-def freeze(stream: Stream, state: list[Tensor], model: str, rules: Rules) -> bytes:
-    manifest = rules.manifest
+def freeze(stream: Stream, state: list[Tensor], model: str, settings: StreamSettings) -> bytes:
+    manifest = settings.manifest
     timing = Timing(**{name: getattr(manifest, name) for name in Timing.__struct_fields__})
     return packing.pack(
         Snapshot(
-            kind=rules.kind,
+            kind=settings.detector_kind,
             model=model,
             timing=timing,
             lookahead=manifest.lookahead,
             channels=manifest.channels,
-            columns=rules.columns,
+            columns=settings.columns,
             intake=stream.intake,
             outcome=stream.outcome,
             state=state,
@@ -80,7 +80,7 @@ def freeze(stream: Stream, state: list[Tensor], model: str, rules: Rules) -> byt
     )
 
 
-def thaw(data: bytes, model: str, rules: Rules) -> Snapshot[Any]:
+def thaw(data: bytes, model: str, settings: StreamSettings) -> Snapshot[Any]:
     """A stored stream, made to fit this model. Its `state` is empty if it has to be rebuilt."""
     try:
         header = packing.unpack(data, _Header)
@@ -90,14 +90,14 @@ def thaw(data: bytes, model: str, rules: Rules) -> Snapshot[Any]:
         snapshot: Snapshot[Any] = packing.unpack(data, generic[DETECTORS[header.kind]])
     except (msgspec.DecodeError, KeyError) as error:
         raise RefusedError("snapshot", f"damaged snapshot: {error}") from error
-    if snapshot.kind != rules.kind:
-        snapshot.outcome.detector = rules.detector_type()
+    if snapshot.kind != settings.detector_kind:
+        snapshot.outcome.detector = settings.detector_type()
     if snapshot.model != model:
-        _rebuild(snapshot, rules)
+        _rebuild(snapshot, settings)
     return snapshot
 
 
-def _rebuild(snapshot: Snapshot[Any], rules: Rules) -> None:
+def _rebuild(snapshot: Snapshot[Any], settings: StreamSettings) -> None:
     """Queue the recent steps for the new model, which acts only on those still unanswered."""
     intake, outcome, timeline = snapshot.intake, snapshot.outcome, snapshot.intake.timeline
     parts = [(outcome.t, outcome.x)] if len(outcome.t) else []
@@ -108,19 +108,19 @@ def _rebuild(snapshot: Snapshot[Any], rules: Rules) -> None:
     outcome.t, outcome.x, snapshot.state = outcome.t[:0], outcome.x[:0], []
 
     for run in (*timeline.waiting, *timeline.strays):
-        run.values = _rearrange(run.values, snapshot.columns, rules.columns)
-    timeline.landmarks = Landmarks()
-    timeline.head_values = np.zeros(len(rules.columns))
+        run.values = _rearrange(run.values, snapshot.columns, settings.columns)
+    timeline.landmarks = SeenSamples()
+    timeline.head_values = np.zeros(len(settings.columns))
     fault, undecided = intake.health.fault, intake.undecided
-    intake.health, intake.resampler, intake.work = start_health(rules), None, []
+    intake.health, intake.resampler, intake.work = start_health(settings), None, []
     intake.health.fault = fault
     if not parts:
         return
     t = np.concatenate([t for t, _ in parts])
     x = np.concatenate([x for _, x in parts], dtype=np.float64)
-    x = _rearrange(x, snapshot.channels, rules.manifest.channels)
-    if len(t) and (rules.slow or np.isfinite(x).all()):
-        intake.feed(t, x, rules)
+    x = _rearrange(x, snapshot.channels, settings.manifest.channels)
+    if len(t) and (settings.slow or np.isfinite(x).all()):
+        intake.feed(t, x, settings)
         intake.undecided = undecided
 
 

@@ -8,10 +8,10 @@ import numpy as np
 from msgspec import Struct, field
 
 from sensegate.core.arrival import ArrivalClock
-from sensegate.core.landmarks import SAME_S, Landmarks
 from sensegate.core.resampling import empty
-from sensegate.core.rules import Rules
 from sensegate.core.samples import Array
+from sensegate.core.seen_samples import SAME_S, SeenSamples
+from sensegate.core.settings import StreamSettings
 
 HOLE = 1.5  # periods between two samples, past which one is missing
 MAX_AHEAD_S = 15 * 60.0  # under any time zone's offset
@@ -52,7 +52,7 @@ class Timeline(Struct):
     progressed: float = -math.inf  # when the newest released run arrived
     period_s: float = 0.0
     span_s: float = 0.0  # of the newest run
-    landmarks: Landmarks = field(default_factory=Landmarks)
+    landmarks: SeenSamples = field(default_factory=SeenSamples)
     waiting: list[Run] = []  # by time
     waiting_samples: int = 0
     strays: list[Run] = []  # by arrival, with the device's own stamps
@@ -60,16 +60,18 @@ class Timeline(Struct):
     contradictions: int = 0  # strays that differ from what the stream had at their stamps
     arrival: ArrivalClock = field(default_factory=ArrivalClock)
 
-    def push(self, run: Run, rules: Rules, dropped: Dropped) -> list[Run]:
+    def push(self, run: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
         """Take a run with the device's stamps, and give the runs that are now in order."""
         if self.offset_s is None:
-            self.offset_s = self._anchor(run, rules)
+            self.offset_s = self._anchor(run, settings)
         first, last = run.t.item(0) + self.offset_s, run.t.item(-1) + self.offset_s
         behind = last <= self.head + SAME_S
-        if behind and not (rules.slow and self._completing(run.t + self.offset_s, run.values)):
-            return self._behind(run, self.offset_s, rules, dropped)
-        if first > self.head + rules.gap_s and not self._believable(first, run.arrived, rules):
-            return self._stray(run, rules, dropped)
+        if behind and not (settings.slow and self._completing(run.t + self.offset_s, run.values)):
+            return self._behind(run, self.offset_s, settings, dropped)
+        if first > self.head + settings.gap_s and not self._believable(
+            first, run.arrived, settings
+        ):
+            return self._stray(run, settings, dropped)
         if self.strays:
             self._drop_strays(dropped)
         if self.offset_s:
@@ -78,10 +80,12 @@ class Timeline(Struct):
             self._advance(run)
             return [run]
         self._wait(run)
-        return self.release(run.arrived, rules, dropped)
+        return self.release(run.arrived, settings, dropped)
 
-    def push_unstamped(self, values: Array, rate_hz: float | None, now: float, rules: Rules) -> Run:
-        if rules.slow and len(values) == 1:
+    def push_unstamped(
+        self, values: Array, rate_hz: float | None, now: float, settings: StreamSettings
+    ) -> Run:
+        if settings.slow and len(values) == 1:
             t = self.arrival.report(self.head, self.period_s, now)
             run = Run(np.array([t]), values, now)
         else:
@@ -90,7 +94,7 @@ class Timeline(Struct):
         self._advance(run)
         return run
 
-    def release(self, now: float, rules: Rules, dropped: Dropped) -> list[Run]:
+    def release(self, now: float, settings: StreamSettings, dropped: Dropped) -> list[Run]:
         """The runs that follow on, or whose wait is over by `now`."""
         released = []
         while self.waiting:
@@ -98,24 +102,24 @@ class Timeline(Struct):
             follows = run.t[0] - self.head <= HOLE * self.period_s
             # One from the past waits on, since the device may be filling in what lies before it.
             early_s = min(self.progressed, run.t[0]) - run.arrived
-            overtaken = not follows and early_s > rules.reorder_s
+            overtaken = not follows and early_s > settings.reorder_s
             crowded = _crowded(self.waiting, self.waiting_samples)
-            if not (follows or overtaken or crowded or now >= self._hole_due(rules)):
+            if not (follows or overtaken or crowded or now >= self._hole_due(settings)):
                 break
             self.waiting_samples -= len(self.waiting.pop(0).t)
             if overtaken:  # it is from the future, and the stream went on without it
                 dropped["stamp"] += len(run.t)
-            elif self._trim(run, rules, dropped):
+            elif self._trim(run, settings, dropped):
                 self._advance(run)
                 released.append(run)
-        if self.strays and now >= self._strays_due(rules):
-            released += self._change_clock(now, rules, dropped)
+        if self.strays and now >= self._strays_due(settings):
+            released += self._change_clock(now, settings, dropped)
         return released
 
-    def due(self, rules: Rules) -> float:
+    def due(self, settings: StreamSettings) -> float:
         """When `release` has more to give without another message."""
-        due = self._hole_due(rules) if self.waiting else math.inf
-        return min(due, self._strays_due(rules)) if self.strays else due
+        due = self._hole_due(settings) if self.waiting else math.inf
+        return min(due, self._strays_due(settings)) if self.strays else due
 
     def excuse(self, now: float, clock_step_s: float, dropped: Dropped) -> None:
         """Nothing could arrive until `now`, so start every wait again."""
@@ -127,45 +131,47 @@ class Timeline(Struct):
         if not clock_step_s:
             self.arrival.expect_backlog(now)
         elif self.offset_s:
-            self.offset_s, self.landmarks = self.offset_s + clock_step_s, Landmarks()
+            self.offset_s, self.landmarks = self.offset_s + clock_step_s, SeenSamples()
 
     @property
     def interval_s(self) -> float:
         """About how long the device's next message may take."""
         return max(min(self.span_s, MAX_BATCHING_S), self.period_s)
 
-    def _believable(self, t: float, now: float, rules: Rules) -> bool:
+    def _believable(self, t: float, now: float, settings: StreamSettings) -> bool:
         # A stream that is played fast gets ahead step by step, and may then have gaps of its own.
         ahead_s = MAX_BEHIND_S if self.head > now + MAX_AHEAD_S else MAX_AHEAD_S
-        return rules.trust_clock or now - MAX_BEHIND_S <= t <= now + ahead_s
+        return settings.trust_clock or now - MAX_BEHIND_S <= t <= now + ahead_s
 
-    def _anchor(self, run: Run, rules: Rules) -> float:
-        return 0.0 if self._believable(run.t[0], run.arrived, rules) else round(run.lag_s, 3)
+    def _anchor(self, run: Run, settings: StreamSettings) -> float:
+        return 0.0 if self._believable(run.t[0], run.arrived, settings) else round(run.lag_s, 3)
 
     def _wait(self, run: Run) -> None:
         insort(self.waiting, run, key=lambda each: each.t[0])
         self.waiting_samples += len(run.t)
 
-    def _hole_due(self, rules: Rules) -> float:
+    def _hole_due(self, settings: StreamSettings) -> float:
         run = self.waiting[0]
-        leap = run.t[0] - max(self.head, run.arrived) > rules.silence_s and not rules.trust_clock
-        return max(run.arrived, self.progressed) + self._patience_s(leap, self.waiting, rules)
+        leap = (
+            run.t[0] - max(self.head, run.arrived) > settings.silence_s and not settings.trust_clock
+        )
+        return max(run.arrived, self.progressed) + self._patience_s(leap, self.waiting, settings)
 
-    def _patience_s(self, doubtful: bool, runs: list[Run], rules: Rules) -> float:
+    def _patience_s(self, doubtful: bool, runs: list[Run], settings: StreamSettings) -> float:
         """A lone doubtful stamp waits for the device's next message to bear it out."""
-        return rules.reorder_s + (HOLE * self.interval_s if doubtful and len(runs) == 1 else 0.0)
+        return settings.reorder_s + (HOLE * self.interval_s if doubtful and len(runs) == 1 else 0.0)
 
     def _completing(self, t: Array, values: Array) -> list[int]:
         """The rows that add to the latest report: a slow sensor's channels may come apart."""
         adds = (np.isnan(self.head_values) & ~np.isnan(values)).any(axis=1)
         return np.flatnonzero(adds & (t >= self.head - SAME_S)).tolist()
 
-    def _trim(self, run: Run, rules: Rules, dropped: Dropped) -> bool:
+    def _trim(self, run: Run, settings: StreamSettings, dropped: Dropped) -> bool:
         """Cut off what has been released before, and say whether anything is left."""
         if run.t[0] > self.head + SAME_S:
             return True
         seen = int(run.t.searchsorted(self.head + SAME_S, "right"))
-        if rules.slow:
+        if settings.slow:
             seen = next(iter(self._completing(run.t[:seen], run.values[:seen])), seen)
         dropped["repeated_or_late"] += seen
         run.t, run.values = np.maximum(run.t[seen:], self.head), run.values[seen:]
@@ -186,7 +192,9 @@ class Timeline(Struct):
         self.progressed, self.span_s = max(self.progressed, run.arrived), last - first
         self.landmarks.add(last, newest)
 
-    def _behind(self, run: Run, offset_s: float, rules: Rules, dropped: Dropped) -> list[Run]:
+    def _behind(
+        self, run: Run, offset_s: float, settings: StreamSettings, dropped: Dropped
+    ) -> list[Run]:
         """A run at stamps that are past: a repeat, a latecomer, or a clock that began again."""
         t = run.t + offset_s
         since = self.strays[-1].t[-1] + offset_s + 2 * SAME_S if self._extends(run) else t[0]
@@ -197,7 +205,7 @@ class Timeline(Struct):
                 self._drop_strays(dropped)
             dropped["repeated_or_late"] += len(t)
             return []
-        return self._stray(run, rules, dropped, contradicts=agrees is False)
+        return self._stray(run, settings, dropped, contradicts=agrees is False)
 
     def _extends(self, run: Run) -> bool:
         return bool(self.strays and 0 < run.t[0] - self.strays[-1].t[-1] <= HOLE * self.period_s)
@@ -208,22 +216,22 @@ class Timeline(Struct):
         return bool(not self.contradictions and self.origin - LATE_S <= t <= self.head + 1)
 
     def _stray(
-        self, run: Run, rules: Rules, dropped: Dropped, contradicts: bool = False
+        self, run: Run, settings: StreamSettings, dropped: Dropped, contradicts: bool = False
     ) -> list[Run]:
-        if self.strays and not self._joins_strays(run, rules):
+        if self.strays and not self._joins_strays(run, settings):
             self._drop_strays(dropped)
         self.strays.append(run)
         self.stray_samples += len(run.t)
         self.contradictions += contradicts
-        return self.release(run.arrived, rules, dropped)
+        return self.release(run.arrived, settings, dropped)
 
-    def _joins_strays(self, run: Run, rules: Rules) -> bool:
+    def _joins_strays(self, run: Run, settings: StreamSettings) -> bool:
         if self._may_repeat():
             fits = self._extends(run) or _in_step(self.strays[0], run)
             return fits and not _crowded(self.strays, self.stray_samples)
-        return bool(abs(run.t[0] - self.strays[-1].t[-1]) <= rules.silence_s)
+        return bool(abs(run.t[0] - self.strays[-1].t[-1]) <= settings.silence_s)
 
-    def _strays_due(self, rules: Rules) -> float:
+    def _strays_due(self, settings: StreamSettings) -> float:
         first, last = self.strays[0], self.strays[-1]
         if self._may_repeat():
             # Repeats come in a burst. A clock that was set back keeps pace with the gateway's.
@@ -231,7 +239,7 @@ class Timeline(Struct):
             return last.arrived if paced else math.inf
         if self.contradictions > 1 or _crowded(self.strays, self.stray_samples):
             return first.arrived
-        return first.arrived + self._patience_s(True, self.strays, rules)
+        return first.arrived + self._patience_s(True, self.strays, settings)
 
     def _take_strays(self) -> list[Run]:
         strays, self.strays, self.stray_samples, self.contradictions = self.strays, [], 0, 0
@@ -241,19 +249,22 @@ class Timeline(Struct):
         dropped["repeated_or_late" if self._may_repeat() else "stamp"] += self.stray_samples
         self._take_strays()
 
-    def _change_clock(self, now: float, rules: Rules, dropped: Dropped) -> list[Run]:
+    def _change_clock(self, now: float, settings: StreamSettings, dropped: Dropped) -> list[Run]:
         strays = self._take_strays()
-        released = self.release(math.inf, rules, dropped)
+        released = self.release(math.inf, settings, dropped)
         earliest = min(strays, key=lambda run: run.t[0])
-        self.offset_s = self._anchor(earliest, rules)
+        self.offset_s = self._anchor(earliest, settings)
         if self.offset_s:  # in a backlog, arrival says little: it can't be before what came earlier
             self.offset_s = max(self.offset_s, self.head + self.period_s - earliest.t.item(0))
-        if earliest.t[0] + self.offset_s < self.head - rules.manifest.hop / rules.manifest.rate_hz:
+        if (
+            earliest.t[0] + self.offset_s
+            < self.head - settings.manifest.hop / settings.manifest.rate_hz
+        ):
             self.head = -math.inf  # too far back to trim: the stream starts again
-        self.origin, self.progressed, self.landmarks = math.inf, -math.inf, Landmarks()
+        self.origin, self.progressed, self.landmarks = math.inf, -math.inf, SeenSamples()
         for run in strays:
             self._wait(Run(run.t + self.offset_s, run.values, run.arrived))
-        return released + self.release(now, rules, dropped)
+        return released + self.release(now, settings, dropped)
 
 
 def _in_step(first: Run, other: Run) -> bool:

@@ -22,8 +22,8 @@ from sensegate.demo import devices
 from sensegate.demo.view import View, describe, instructions
 from sensegate.errors import SensegateError
 from sensegate.formats import native
-from sensegate.gateway.broker import Broker, connected
-from sensegate.gateway.config import load_config
+from sensegate.mqtt.broker import Broker, connected
+from sensegate.pipelines.config import load_config
 
 START_TIMEOUT_S = 60.0
 WEB_MODULES = ("jinja2", "plotly", "starlette", "uvicorn")

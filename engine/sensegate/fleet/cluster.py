@@ -17,7 +17,7 @@ from sensegate.fleet import checkpoints, leases, mqtt_stream
 from sensegate.fleet.client import SteadyClient
 from sensegate.fleet.config import FleetConfig
 from sensegate.fleet.subjects import CONFIRMED, check_mappings, log_name
-from sensegate.gateway.broker import Tls
+from sensegate.mqtt.broker import Tls
 
 REQUEST_S = 2.0
 

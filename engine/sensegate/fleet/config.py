@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from sensegate.errors import SensegateError
 from sensegate.formats.sources import Source
-from sensegate.gateway.broker import Broker, Port
-from sensegate.gateway.config import Config, read_config
+from sensegate.mqtt.broker import Broker, Port
+from sensegate.pipelines.config import Config, read_config
 
 FORMATS = ("native", "tasmota", "airgradient")  # whose device is a topic's level, as it stands
 
@@ -48,7 +48,7 @@ class FleetConfig(Config, frozen=True, kw_only=True):
 
     def filters(self) -> list[str]:
         """All that devices and operators send to. In each, the one `+` is the device."""
-        commands = {f"{self.prefix}/command/{name}/+" for name in self.pipelines}
+        commands = {self.topics.command(name) for name in self.pipelines}
         return sorted(commands | {topic_filter for _, _, topic_filter in self.routes()})
 
 

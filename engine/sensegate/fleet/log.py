@@ -12,7 +12,7 @@ from nats.js.api import AckPolicy, DeliverPolicy
 
 from sensegate.fleet.cluster import UNAVAILABLE, Cluster
 from sensegate.fleet.subjects import CONFIRMED, log_name, topic_of
-from sensegate.gateway.wire import Message
+from sensegate.mqtt.packets import Delivery
 
 TICK_S = 1.0
 STALLED_S = 2.5 * TICK_S
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 class Entry(NamedTuple):
     seq: int
     time: float
-    message: Message | None  # None only says that this time has come
+    message: Delivery | None  # None only says that this time has come
 
 
 class Log:
@@ -122,5 +122,5 @@ class Log:
         qos = message.headers and message.headers.get(QOS_HEADER)
         # A QoS 1 message is here twice. Only the copy that earned its PUBACK is sure to be.
         wanted = qos and (qos[0] == "0" or message.subject.startswith(CONFIRMED))
-        sent = Message(topic_of(message.subject), message.data) if wanted else None
+        sent = Delivery(topic_of(message.subject), message.data) if wanted else None
         return Entry(seq, time_ns / 1e9, sent)

@@ -20,7 +20,7 @@ from nats.js.kv import KeyValue
 from sensegate.errors import SensegateError
 from sensegate.fleet.config import FleetConfig
 from sensegate.fleet.subjects import CONFIRMED
-from sensegate.gateway.broker import connected
+from sensegate.mqtt.broker import connected
 
 NAME = "$MQTT_msgs"
 KEY = "mqtt-stream"

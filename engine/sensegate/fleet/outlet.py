@@ -14,10 +14,9 @@ from itertools import count
 from sensegate.fleet.config import FleetConfig
 from sensegate.fleet.leases import Lease
 from sensegate.fleet.partition import Partition
-from sensegate.gateway.link import Link, LinkError
-from sensegate.gateway.publisher import Publisher
-from sensegate.gateway.session import STATE_EVERY_S
-from sensegate.gateway.wire import READ_BYTES
+from sensegate.mqtt.connection import Connection, DisconnectedError
+from sensegate.mqtt.packets import READ_BYTES
+from sensegate.pipelines.publisher import STATE_EVERY_S, Publisher
 
 HERALD = 0  # the partition whose owner speaks for the fleet, and leaves the will
 STATUS_EVERY_S = 5.0  # even unchanged, since an old owner's will may come late
@@ -33,7 +32,7 @@ class Outlet:
     def __init__(self, config: FleetConfig, partition: Partition, lease: Lease) -> None:
         self.idle = False  # whether the broker has confirmed all that there is to say
         self._config, self._partition, self._lease = config, partition, lease
-        self._topic = f"{config.prefix}/status" if lease.partition == HERALD else None
+        self._topic = config.topics.status if lease.partition == HERALD else None
         self._status: str | None = None
         self._status_due = self._states_due = -math.inf
         self._wake, self._confirmed = asyncio.Event(), asyncio.Event()
@@ -67,15 +66,17 @@ class Outlet:
                 await asyncio.sleep(0.05)
             broker = brokers[attempt % len(brokers)]
             try:
-                link = await asyncio.to_thread(Link, broker, f"sensegate-{number}", False, will)
+                link = await asyncio.to_thread(
+                    Connection, broker, f"sensegate-{number}", False, will
+                )
                 await self._serve(link, logged)
-            except LinkError as error:
+            except DisconnectedError as error:
                 if str(error) not in logged:
                     logged.add(str(error))
                     log.warning("partition %d: %s; trying again", number, error)
             await asyncio.sleep(RETRY_S)
 
-    async def _serve(self, link: Link, logged: set[str]) -> None:
+    async def _serve(self, link: Connection, logged: set[str]) -> None:
         loop, descriptor = asyncio.get_running_loop(), link.wire.fileno()
         publisher = Publisher(link, self._config, self._partition)
         self._status_due, answered = -math.inf, time.monotonic()
@@ -91,7 +92,7 @@ class Outlet:
                 if self.idle or not link.accepted:
                     answered = time.monotonic()
                 elif time.monotonic() - answered > UNANSWERED_S:
-                    raise LinkError("the broker is slow to confirm")
+                    raise DisconnectedError("the broker is slow to confirm")
                 self._wake.clear()
                 link.read(READ_BYTES)
                 if link.accepted:
@@ -102,7 +103,7 @@ class Outlet:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(TURN_S):
                         await self._wake.wait()
-            raise LinkError("its lease has run out")
+            raise DisconnectedError("its lease has run out")
         finally:
             loop.remove_reader(descriptor)
             self.idle = False

@@ -14,10 +14,10 @@ from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError
 from sensegate.fleet.leases import Position
 from sensegate.fleet.log import TICK_S, Entry
-from sensegate.gateway.config import Config
-from sensegate.gateway.outbox import Outbox
-from sensegate.gateway.router import Router
-from sensegate.gateway.vitals import Vitals
+from sensegate.pipelines.config import Config
+from sensegate.pipelines.counters import Counters
+from sensegate.pipelines.outbox import Outbox
+from sensegate.pipelines.router import Router
 
 OUTAGE_S = 3 * TICK_S
 NATS_WILDCARDS = ("*", ">")
@@ -31,11 +31,11 @@ class Partition:
     """Events up to `published` were confirmed under an earlier owner, and are not sent again."""
 
     def __init__(
-        self, config: Config, engines: dict[str, Engine], vitals: Vitals, published: Position
+        self, config: Config, engines: dict[str, Engine], counters: Counters, published: Position
     ) -> None:
         self.engines, self.outbox = engines, Outbox(())
         self.position, self.published = Position(), published
-        self.router = Router(config, self, vitals)
+        self.router = Router(config, self, counters)
         self._unused: Snapshots = {}  # a worker with another config may want them back
 
     def __len__(self) -> int:

@@ -20,13 +20,13 @@ from sensegate.fleet.cluster import UNAVAILABLE, Cluster, explain, prepare, reac
 from sensegate.fleet.config import FleetConfig, load_fleet
 from sensegate.fleet.leases import FencedError, Found, Lease, is_online, survey
 from sensegate.fleet.partition import Partition
+from sensegate.fleet.partition_owner import PartitionOwner
 from sensegate.fleet.shares import Shares
-from sensegate.fleet.tenure import Tenure
 from sensegate.formats.model_file import load_model
-from sensegate.gateway.config import build_engines
-from sensegate.gateway.host import Signals, notify_systemd
-from sensegate.gateway.logs import start_logging
-from sensegate.gateway.vitals import Vitals
+from sensegate.logs import start_logging
+from sensegate.pipelines.config import build_engines
+from sensegate.pipelines.counters import Counters
+from sensegate.process import Signals, notify_systemd
 
 HELLO, GOODBYE = "sensegate-fleet.hello", "sensegate-fleet.goodbye"
 
@@ -76,9 +76,9 @@ class Worker:
     def __init__(self, config: FleetConfig, engines: Engines) -> None:
         self.joined = self.stopping = False
         self._name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
-        self._config, self._engines, self._vitals = config, engines, Vitals()
+        self._config, self._engines, self._counters = config, engines, Counters()
         self._shares = Shares(self._name, config.fleet.lease_s)
-        self._tenures: dict[int, Tenure] = {}
+        self._owners: dict[int, PartitionOwner] = {}
         self._tasks = asyncio.TaskGroup()
         self._trouble: str | None = None
 
@@ -88,8 +88,8 @@ class Worker:
             async with self._tasks:
                 while not self.stopping:
                     await self._beat(cluster)
-                for tenure in self._tenures.values():
-                    tenure.leaving.set()
+                for owner in self._owners.values():
+                    owner.leaving.set()
                 with suppress(*UNAVAILABLE):
                     await client.publish(GOODBYE, self._name.encode())
 
@@ -126,26 +126,26 @@ class Worker:
             return
         self._trouble = None
         online = is_online([each.record for each in found], time.time())
-        staying = {n: each for n, each in self._tenures.items() if not each.leaving.is_set()}
-        for tenure in staying.values():
-            tenure.outlet.announce("online" if online else "offline")
+        staying = {n: each for n, each in self._owners.items() if not each.leaving.is_set()}
+        for owner in staying.values():
+            owner.outlet.announce("online" if online else "offline")
         wanted, surplus = self._shares.plan(found, staying, time.monotonic())
         for number in surplus:
             staying[number].leaving.set()
         await asyncio.gather(*(self._claim(cluster, n, found[n]) for n in wanted))
 
     async def _claim(self, cluster: Cluster, number: int, found: Found) -> None:
-        if self.stopping or number in self._tenures:
+        if self.stopping or number in self._owners:
             return
         lease = Lease(cluster.leases, number, found, self._name, self._config.fleet.lease_s)
         with suppress(FencedError, *UNAVAILABLE):
             await lease.write()
             log.info("partition %d: claimed from %s", number, found.record.owner or "nobody")
             published = lease.record.published
-            partition = Partition(self._config, self._engines(), self._vitals, published)
-            self._tenures[number] = tenure = Tenure(self._config, cluster, lease, partition)
-            task = self._tasks.create_task(tenure.run())
-            task.add_done_callback(lambda _: self._tenures.pop(number))
+            partition = Partition(self._config, self._engines(), self._counters, published)
+            self._owners[number] = owner = PartitionOwner(self._config, cluster, lease, partition)
+            task = self._tasks.create_task(owner.run())
+            task.add_done_callback(lambda _: self._owners.pop(number))
 
     def _complain(self, error: Exception) -> None:
         if (why := explain(error)) != self._trouble:

@@ -9,7 +9,7 @@ from sensegate.formats.limits import MAX_PAYLOAD_BYTES
 from sensegate.formats.mapping import Mapping
 from sensegate.formats.message import Message, Reading
 from sensegate.formats.presets import PRESETS, Preset
-from sensegate.formats.topics import check_filter, wildcards
+from sensegate.formats.topic_filters import check_filter, wildcards
 
 
 class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

@@ -1,1 +1,1 @@
-"""The daemon: MQTT in, events out, with nothing lost between."""
+"""The daemon: its loop, its metrics and its worker processes."""

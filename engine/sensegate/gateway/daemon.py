@@ -11,16 +11,16 @@ import msgspec
 
 from sensegate.core.engine import Engine
 from sensegate.errors import SensegateError
-from sensegate.gateway.config import Config, build_engines, load_config
-from sensegate.gateway.embedded import EmbeddedBroker
-from sensegate.gateway.host import Signals, notify_systemd, sole_owner
-from sensegate.gateway.ledger import Ledger
-from sensegate.gateway.link import LinkError, wait
-from sensegate.gateway.logs import start_logging
 from sensegate.gateway.metrics import serve_metrics
 from sensegate.gateway.session import Session
-from sensegate.gateway.vitals import Vitals
 from sensegate.gateway.workers import WorkerPool
+from sensegate.logs import start_logging
+from sensegate.mqtt.connection import DisconnectedError, wait
+from sensegate.mqtt.embedded import EmbeddedBroker
+from sensegate.pipelines.config import Config, build_engines, load_config
+from sensegate.pipelines.counters import Counters
+from sensegate.process import Signals, notify_systemd, sole_owner
+from sensegate.storage.durable import DurablePipelines
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.1, 5.0
 REPORT_EVERY_S = 5.0
@@ -45,13 +45,13 @@ def run(path: Path) -> None:
         if config.mqtt.embedded:
             embedded = stack.enter_context(closing(EmbeddedBroker(config.mqtt)))
             embedded.ensure_running()
-        ledger = Ledger(config.state_dir, engines, config.history_days * DAY_S)
+        pipelines = DurablePipelines(config.state_dir, engines, config.history_days * DAY_S)
         workers = stack.enter_context(closing(WorkerPool(config.workers)))
-        daemon = Daemon(path, config, ledger, signals, embedded, workers)
+        daemon = Daemon(path, config, pipelines, signals, embedded, workers)
         if config.metrics:
-            stack.enter_context(serve_metrics(config.metrics, daemon.vitals, ledger))
+            stack.enter_context(serve_metrics(config.metrics, daemon.counters, pipelines))
         daemon.serve()
-        ledger.close()  # not after a crash, when the journal is safer than the engines
+        pipelines.close()  # not after a crash, when the journal is safer than the engines
     log.info("stopped")
 
 
@@ -60,13 +60,13 @@ class Daemon:
         self,
         path: Path,
         config: Config,
-        ledger: Ledger,
+        pipelines: DurablePipelines,
         signals: Signals,
         embedded: EmbeddedBroker | None,
         workers: WorkerPool,
     ) -> None:
-        self.vitals = Vitals()
-        self._path, self._config, self._ledger = path, config, ledger
+        self.counters = Counters()
+        self._path, self._config, self._pipelines = path, config, pipelines
         self._signals, self._embedded, self._workers = signals, embedded, workers
         self._session: Session | None = None
         self._v5 = config.mqtt.protocol != "3.1.1" and not config.mqtt.embedded
@@ -75,7 +75,7 @@ class Daemon:
         self._retry_s = FIRST_RETRY_S
         self._report = b""
         self._reported_at, self._idle_s = time.monotonic(), 0.0
-        self._adopt(ledger.engines)
+        self._adopt(pipelines.engines)
 
     def serve(self) -> None:
         # Ready even without a broker: its absence is no reason for systemd to give up on us.
@@ -86,7 +86,7 @@ class Daemon:
                 self._reload()
             try:
                 self._turn()
-            except LinkError as error:
+            except DisconnectedError as error:
                 self._lose(error)
             self._watch()
         notify_systemd("STOPPING=1")
@@ -112,16 +112,16 @@ class Daemon:
         try:
             if self._embedded:
                 self._embedded.ensure_running()
-            return Session(config, self._ledger, self.vitals, client_id, self._v5)
+            return Session(config, self._pipelines, self.counters, client_id, self._v5)
         except (SensegateError, OSError) as error:
-            raise LinkError(str(error)) from error
+            raise DisconnectedError(str(error)) from error
 
-    def _lose(self, error: LinkError) -> None:
+    def _lose(self, error: DisconnectedError) -> None:
         """The engines stand still meanwhile, since no device can be heard."""
         if self._session:
             self._session.abort()
-            if self._ledger.dirty or self._ledger.urgent:
-                self._ledger.commit()
+            if self._pipelines.dirty or self._pipelines.urgent:
+                self._pipelines.commit()
         self._session, self._offline = None, str(error)
         free = self._config.mqtt.protocol is None and not self._embedded
         trying_older = free and error.try_other_protocol and self._v5
@@ -142,31 +142,31 @@ class Daemon:
             for key in FIXED_KEYS:
                 if getattr(config, key) != getattr(self._config, key):
                     raise SensegateError(f"a change of `{key}` needs a restart")
-            self._ledger.replace(build_engines(config))
+            self._pipelines.replace(build_engines(config))
         except (SensegateError, OSError) as error:
             log.error("not reloaded, so the old config runs on: %s", error)
             return
-        self._config, self._ledger.history_s = config, config.history_days * DAY_S
+        self._config, self._pipelines.history_s = config, config.history_days * DAY_S
         start_logging(config.log_format)
-        self._adopt(self._ledger.engines)
+        self._adopt(self._pipelines.engines)
         if self._session:
             self._session.reconfigure(config)
         log.info("reloaded")
 
     def _adopt(self, engines: dict[str, Engine]) -> None:
         for name, engine in engines.items():
-            engine.table.on_batch = self.vitals.batch_size.observe
+            engine.table.on_batch = self.counters.batch_size.observe
             engine.table.workers = self._workers
             log.info("pipeline %s: %s, %d devices", name, engine.bundle.id, len(engine))
 
     def _watch(self) -> None:
-        now = self.vitals.progressed = time.monotonic()
+        now = self.counters.progressed = time.monotonic()
         elapsed_s = now - self._reported_at
         if elapsed_s >= REPORT_EVERY_S:
             load = max(1 - self._idle_s / elapsed_s, 0.0)
-            if load > OVERLOAD >= self.vitals.load:
+            if load > OVERLOAD >= self.counters.load:
                 log.warning("at full load: falls go first, and the rest waits at the broker")
-            self.vitals.load, self._reported_at, self._idle_s = load, now, 0.0
+            self.counters.load, self._reported_at, self._idle_s = load, now, 0.0
             notify_systemd("WATCHDOG=1")
         changed = self._assess()
         session = self._session
@@ -174,38 +174,40 @@ class Daemon:
             report = msgspec.json.encode(self._summary())
             if report != self._report:
                 self._report = report
-                session.publisher.retain(f"{self._config.prefix}/status/report", report)
+                session.publisher.retain(self._config.topics.report, report)
 
     def _assess(self) -> bool:
         """Bring the list of troubles up to date, and say whether it changed."""
         refusal = self._session and self._session.publisher.refusal
         refusing = refusal and f"the broker refuses events: {refusal}"
-        troubles = [each for each in (self._offline, self._ledger.trouble, refusing) if each]
-        if troubles == self.vitals.troubles:
+        troubles = [each for each in (self._offline, self._pipelines.trouble, refusing) if each]
+        if troubles == self.counters.troubles:
             return False
-        self.vitals.troubles = troubles
+        self.counters.troubles = troubles
         notify_systemd(f"STATUS={'; '.join(troubles) or 'online'}".replace("\n", " "))
         return True
 
     def _summary(self) -> dict[str, object]:
-        vitals, ledger = self.vitals, self._ledger
+        counters, pipelines = self.counters, self._pipelines
         return {
-            "problems": vitals.troubles,
-            "damaged_store": ledger.set_aside and ledger.set_aside.name,
-            "load": round(vitals.load, 2),
+            "problems": counters.troubles,
+            "damaged_store": pipelines.set_aside and pipelines.set_aside.name,
+            "load": round(counters.load, 2),
             "pipelines": {
                 name: {
                     "model": engine.bundle.id,
                     "devices": len(engine),
-                    "messages": vitals.accepted[name],
-                    "lag_s": round(float(vitals.lag_s[name]), 2) if name in vitals.lag_s else None,
+                    "messages": counters.accepted[name],
+                    "lag_s": round(float(counters.lag_s[name]), 2)
+                    if name in counters.lag_s
+                    else None,
                     "dropped_samples": engine.dropped,
                 }
-                for name, engine in ledger.engines.items()
+                for name, engine in pipelines.engines.items()
             },
             "refused": {
-                reason: {"count": count, "latest": vitals.causes[reason]}
-                for reason, count in vitals.refused.items()
+                reason: {"count": count, "latest": counters.causes[reason]}
+                for reason, count in counters.refused.items()
             },
-            "shed_events": ledger.outbox.shed,
+            "shed_events": pipelines.outbox.shed,
         }

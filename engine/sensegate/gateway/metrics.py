@@ -12,9 +12,9 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from sensegate.errors import SensegateError
-from sensegate.gateway.config import Metrics
-from sensegate.gateway.ledger import Ledger
-from sensegate.gateway.vitals import Vitals
+from sensegate.pipelines.config import Metrics
+from sensegate.pipelines.counters import Counters
+from sensegate.storage.durable import DurablePipelines
 
 Counts = CounterMetricFamily
 Levels = GaugeMetricFamily
@@ -23,11 +23,11 @@ Levels = GaugeMetricFamily
 class _Readings(Collector):
     """Read at each scrape, so that the hot path only adds to plain counters."""
 
-    def __init__(self, vitals: Vitals, ledger: Ledger) -> None:
-        self._vitals, self._ledger = vitals, ledger
+    def __init__(self, counters: Counters, pipelines: DurablePipelines) -> None:
+        self._counters, self._pipelines = counters, pipelines
 
     def collect(self) -> Iterable[Metric]:
-        vitals, outbox, engines = self._vitals, self._ledger.outbox, self._ledger.engines
+        counters, outbox, engines = self._counters, self._pipelines.outbox, self._pipelines.engines
         devices = {name: len(engine) for name, engine in engines.items()}
         dropped = {
             (name, reason): count
@@ -35,16 +35,16 @@ class _Readings(Collector):
             for reason, count in dict(engine.dropped).items()
         }
         return [
-            _family(Counts, "messages", "Messages taken", vitals.accepted, "pipeline"),
-            _family(Counts, "refused", "Messages refused", vitals.refused, "reason"),
+            _family(Counts, "messages", "Messages taken", counters.accepted, "pipeline"),
+            _family(Counts, "refused", "Messages refused", counters.refused, "reason"),
             _family(Counts, "dropped_samples", "Samples dropped", dropped, "pipeline", "reason"),
             _family(Counts, "events", "Events found", outbox.found, "pipeline", "event_type"),
             _family(Counts, "shed_events", "Events that a full outbox shed", {(): outbox.shed}),
             _family(Levels, "devices", "Devices known", devices, "pipeline"),
-            _family(Levels, "lag_seconds", "Age of the latest sample", vitals.lag_s, "pipeline"),
+            _family(Levels, "lag_seconds", "Age of the latest sample", counters.lag_s, "pipeline"),
             _family(Levels, "outbox_depth", "Events that the broker lacks", {(): len(outbox)}),
-            _family(Levels, "load", "Share of the time spent working", {(): vitals.load}),
-            _family(Levels, "healthy", "1 if /health says so", {(): not vitals.problems()}),
+            _family(Levels, "load", "Share of the time spent working", {(): counters.load}),
+            _family(Levels, "healthy", "1 if /health says so", {(): not counters.problems()}),
         ]
 
 
@@ -58,9 +58,11 @@ def _family(
 
 
 @contextmanager
-def serve_metrics(settings: Metrics, vitals: Vitals, ledger: Ledger) -> Iterator[None]:
-    vitals.registry.register(_Readings(vitals, ledger))
-    ProcessCollector(registry=vitals.registry)
+def serve_metrics(
+    settings: Metrics, counters: Counters, pipelines: DurablePipelines
+) -> Iterator[None]:
+    counters.registry.register(_Readings(counters, pipelines))
+    ProcessCollector(registry=counters.registry)
 
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
@@ -68,9 +70,9 @@ def serve_metrics(settings: Metrics, vitals: Vitals, ledger: Ledger) -> Iterator
         def do_GET(self) -> None:
             path = self.path.partition("?")[0]
             if path == "/metrics":
-                self._send(200, CONTENT_TYPE_LATEST, generate_latest(vitals.registry))
+                self._send(200, CONTENT_TYPE_LATEST, generate_latest(counters.registry))
             elif path == "/health":
-                problems = vitals.problems()
+                problems = counters.problems()
                 body = msgspec.json.encode({"healthy": not problems, "problems": problems})
                 self._send(503 if problems else 200, "application/json", body)
             else:

@@ -5,12 +5,12 @@ import math
 import time
 from contextlib import suppress
 
-from sensegate.gateway.config import Config
-from sensegate.gateway.ledger import Key, Ledger
-from sensegate.gateway.link import Link, LinkError, wait
-from sensegate.gateway.publisher import Publisher
-from sensegate.gateway.router import Router
-from sensegate.gateway.vitals import Vitals
+from sensegate.mqtt.connection import Connection, DisconnectedError, wait
+from sensegate.pipelines.config import Config
+from sensegate.pipelines.counters import Counters
+from sensegate.pipelines.publisher import STATE_EVERY_S, Publisher
+from sensegate.pipelines.router import Router
+from sensegate.storage.durable import DurablePipelines, Key
 
 BURST_BYTES = 1 << 18  # a turn: some 250 of a wearable's messages
 MIN_SHARE_BYTES = 1 << 12  # for the rest, while falls' messages fill the turn
@@ -20,7 +20,6 @@ QUIET_S = 0.001
 ACKNOWLEDGE_AT = 10  # messages; a broker stops sending at about 20
 ACKNOWLEDGE_AFTER_S = 0.25
 COMMIT_AFTER_S = 2.0
-STATE_EVERY_S = 2.0
 STATES_A_TURN = 128  # so that checking them holds up no alarm
 CLOCK_STEP_S = 2.0
 GOODBYE_S = 5.0
@@ -35,19 +34,24 @@ class Session:
     """
 
     def __init__(
-        self, config: Config, ledger: Ledger, vitals: Vitals, client_id: str, v5: bool
+        self,
+        config: Config,
+        pipelines: DurablePipelines,
+        counters: Counters,
+        client_id: str,
+        v5: bool,
     ) -> None:
         self.online = False
-        self._config, self._ledger, self._vitals = config, ledger, vitals
-        self._status = f"{config.prefix}/status"
-        self._router = Router(config, ledger, vitals)
-        self._links = [Link(config.mqtt, client_id, v5, will=(self._status, "offline"))]
+        self._config, self._pipelines, self._counters = config, pipelines, counters
+        self._status = config.topics.status
+        self._router = Router(config, pipelines, counters)
+        self._links = [Connection(config.mqtt, client_id, v5, will=(self._status, "offline"))]
         try:
-            self._links.append(Link(config.mqtt, f"{client_id}r", v5))
-        except LinkError:
+            self._links.append(Connection(config.mqtt, f"{client_id}r", v5))
+        except DisconnectedError:
             self.abort()
             raise
-        self.publisher = Publisher(self._links[0], config, ledger)
+        self.publisher = Publisher(self._links[0], config, pipelines)
         self._subscribing = self._started = self._crowded = False
         self._dirty_since: float | None = None
         self._states_at = 0.0
@@ -55,15 +59,15 @@ class Session:
         self._clock_offset_s = time.time() - time.monotonic()
 
     def reconfigure(self, config: Config) -> None:
-        self._config, self._router = config, Router(config, self._ledger, self._vitals)
-        self._ledger.touched.clear()
+        self._config, self._router = config, Router(config, self._pipelines, self._counters)
+        self._pipelines.touched.clear()
         self.publisher.start_over(config)
         if self._started:
             self._subscribe()
 
     def wait(self, longest_s: float, wake_fd: int) -> None:
         if self._started:
-            due = min(engine.next_due() for engine in self._ledger.engines.values())
+            due = min(engine.next_due() for engine in self._pipelines.engines.values())
             commit_in_s = self._commit_due() - time.monotonic()
             longest_s = min(longest_s, due - time.time(), commit_in_s)
         wait(self._links, 0.0 if self._unchecked else max(longest_s, 0.0), wake_fd)
@@ -75,7 +79,7 @@ class Session:
             self._decide()
             self._publish()
         if count:
-            self._vitals.latency.observe(time.monotonic() - began)
+            self._counters.latency.observe(time.monotonic() - began)
         for link in self._links:
             link.maintain()
         if self._subscribing and all(link.settled for link in self._links):
@@ -84,10 +88,10 @@ class Session:
     def close(self) -> None:
         """Finish what was read, say `stopped`, and leave the rest queued at the broker."""
         deadline = time.monotonic() + GOODBYE_S
-        with suppress(LinkError):
+        with suppress(DisconnectedError):
             if self._started:
                 self._commit()
-                self.publisher.refresh([*self._unchecked, *self._ledger.touched])
+                self.publisher.refresh([*self._unchecked, *self._pipelines.touched])
                 self._flush(deadline)
                 self.publisher.retain(self._status, "stopped")
                 self._flush(deadline + 1)
@@ -126,28 +130,28 @@ class Session:
         self._clock_offset_s += step_s
         if abs(step_s) > CLOCK_STEP_S:
             log.warning("this machine's clock jumped by %.0f s", step_s)
-            self._ledger.excuse(now, step_s)
+            self._pipelines.excuse(now, step_s)
             self._router.excuse(now, step_s)
         return now
 
     def _start(self) -> None:
         now, self._started = time.time(), True
-        away_s = now - self._ledger.polled
+        away_s = now - self._pipelines.polled
         self._router.excuse(now, away_s if math.isfinite(away_s) else 0.0)
-        self._ledger.excuse(now)
+        self._pipelines.excuse(now)
         self._subscribe()
 
     def _subscribe(self) -> None:
         wanted = self._router.subscriptions()
-        before = self._ledger.subscriptions or [[], []]
+        before = self._pipelines.subscriptions or [[], []]
         for link, filters, old in zip(self._links, wanted, before, strict=True):
             link.subscribe(filters, stale=set(old) - set(filters))
         both = [sorted({*new, *old}) for new, old in zip(wanted, before, strict=True)]
-        self._ledger.note_subscriptions(both)
+        self._pipelines.note_subscriptions(both)
         self._subscribing = True
 
     def _subscribed(self) -> None:
-        self._ledger.note_subscriptions(self._router.subscriptions())
+        self._pipelines.note_subscriptions(self._router.subscriptions())
         self._subscribing = False
         if not self.online:
             self.online = True
@@ -155,11 +159,13 @@ class Session:
             log.info("online at %r", self._config.mqtt)
 
     def _decide(self) -> None:
-        self._ledger.poll(self._now())
+        self._pipelines.poll(self._now())
         unacknowledged = max(link.unacknowledged for link in self._links)
-        if self._dirty_since is None and (unacknowledged or self._ledger.dirty):
+        if self._dirty_since is None and (unacknowledged or self._pipelines.dirty):
             self._dirty_since = time.monotonic()
-        urgent = self._ledger.urgent or self._router.commanded or unacknowledged >= ACKNOWLEDGE_AT
+        urgent = (
+            self._pipelines.urgent or self._router.commanded or unacknowledged >= ACKNOWLEDGE_AT
+        )
         if urgent or time.monotonic() >= self._commit_due():
             self._commit()
 
@@ -171,13 +177,13 @@ class Session:
         return self._dirty_since + (ACKNOWLEDGE_AFTER_S if owed else COMMIT_AFTER_S)
 
     def _commit(self) -> None:
-        self._ledger.commit()
+        self._pipelines.commit()
         self._dirty_since = None
         for link in self._links:
             link.acknowledge()
 
     def _publish(self) -> None:
-        router, touched = self._router, self._ledger.touched
+        router, touched = self._router, self._pipelines.touched
         if router.home_assistant_started:
             router.home_assistant_started = False
             self.publisher.start_over(self._config)

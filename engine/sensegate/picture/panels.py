@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from sensegate.core.channels import AXES, CHANNELS
-from sensegate.core.detectors.base import Settings
+from sensegate.core.detectors.base import DetectorSettings
 from sensegate.core.detectors.fall import FallSettings
 from sensegate.core.detectors.presence import PresenceSettings
 from sensegate.core.outcome import Example
@@ -42,7 +42,7 @@ def signal_panels(steps: Rows, manifest: Manifest) -> list[Panel]:
     return _by_channel(_lines(steps, manifest.channels, manifest.gap_s), units)
 
 
-def score_panel(scores: Rows, manifest: Manifest, settings: Settings) -> Panel:
+def score_panel(scores: Rows, manifest: Manifest, settings: DetectorSettings) -> Panel:
     lines = _lines(scores, manifest.outputs, manifest.gap_s)
     if manifest.task == "regression":
         unit = _unit(manifest.outputs[0]) if len(lines) == 1 else ""
@@ -65,7 +65,7 @@ def minutes(seconds: float) -> str:
     return f"{whole}:{rest:02}"
 
 
-def _thresholds(settings: Settings) -> dict[str, float]:
+def _thresholds(settings: DetectorSettings) -> dict[str, float]:
     if isinstance(settings, FallSettings):
         return {"alarm above": settings.alarm_above}
     if isinstance(settings, PresenceSettings):

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure, SubFigure
 from matplotlib.ticker import MultipleLocator
 from numpy.typing import NDArray
 
-from sensegate.core.detectors.base import Settings, Trace
+from sensegate.core.detectors.base import DetectorSettings, Trace
 from sensegate.core.events import Event, iso_time
 from sensegate.core.outcome import ALARMS
 from sensegate.core.playback import Played
@@ -68,7 +68,7 @@ class _Axis(NamedTuple):
 class Plot:
     """Give `keep` to `play` as its `on_trace`, and then `save` what was played."""
 
-    def __init__(self, manifest: Manifest, settings: Settings) -> None:
+    def __init__(self, manifest: Manifest, settings: DetectorSettings) -> None:
         self._manifest, self._settings = manifest, settings
         self._steps: dict[str, list[Rows]] = defaultdict(list)
 

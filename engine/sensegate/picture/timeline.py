@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sensegate.core.detectors.base import Settings
+from sensegate.core.detectors.base import DetectorSettings
 from sensegate.core.detectors.presence import PresenceSettings
 from sensegate.core.events import Event
 from sensegate.picture.panels import Line, Panel
@@ -12,7 +12,7 @@ from sensegate.picture.panels import Line, Panel
 _UNHEARD = ("silent", "fault")
 
 
-def timeline_panels(events: Sequence[Event], end: float, settings: Settings) -> list[Panel]:
+def timeline_panels(events: Sequence[Event], end: float, settings: DetectorSettings) -> list[Panel]:
     """One device's `events`, oldest first. Its latest state is taken to hold until `end`."""
     changes = _changes(events, settings)
     if all(state in (None, *_UNHEARD) for _, state in changes):
@@ -28,7 +28,7 @@ def timeline_panels(events: Sequence[Event], end: float, settings: Settings) -> 
     return [Panel("State", lanes, scale="lanes"), *_pace(events)]
 
 
-def _changes(events: Sequence[Event], settings: Settings) -> list[tuple[float, str | None]]:
+def _changes(events: Sequence[Event], settings: DetectorSettings) -> list[tuple[float, str | None]]:
     """While a device is unheard, its last decision is not drawn as if it still held."""
     changes: list[tuple[float, str | None]] = []
     decided = None
@@ -46,7 +46,7 @@ def _changes(events: Sequence[Event], settings: Settings) -> list[tuple[float, s
     return changes
 
 
-def _decision(event: Event, settings: Settings) -> str | None:
+def _decision(event: Event, settings: DetectorSettings) -> str | None:
     if isinstance(settings, PresenceSettings):
         return event.event_type if event.event_type in settings.event_types() else None
     if event.event_type == "stopped":

@@ -14,7 +14,7 @@ from sensegate.core.events import Command
 from sensegate.core.outcome import MAX_EXAMPLES
 from sensegate.errors import SensegateError
 from sensegate.formats.device_ids import check_device
-from sensegate.gateway.config import Config
+from sensegate.pipelines.config import Config
 from sensegate.web.feed import Feed
 from sensegate.web.mirror import Mirror
 from sensegate.web.stored import read_story

@@ -12,9 +12,9 @@ import paho.mqtt.client as mqtt
 
 from sensegate.core.events import Command
 from sensegate.errors import SensegateError
-from sensegate.gateway.broker import connected
-from sensegate.gateway.config import Config
-from sensegate.gateway.watch import Key
+from sensegate.mqtt.broker import connected
+from sensegate.pipelines.config import Config
+from sensegate.pipelines.live_traces import Key
 from sensegate.web.mirror import Mirror
 
 ASK_EVERY_S = 2.0
@@ -46,12 +46,12 @@ class Feed:
     def ask(self) -> None:
         """Take or renew the lease on the roster, and on the devices that are open."""
         if self._client and (request := self._mirror.request(time.monotonic())):
-            self._client.publish(f"{self._config.prefix}/watch", msgspec.json.encode(request))
+            self._client.publish(self._config.topics.trace_requests, msgspec.json.encode(request))
 
     def command(self, key: Key, command: Command) -> None:
         if self._client is None:
             raise SensegateError("the broker can't be reached")
-        topic = f"{self._config.prefix}/command/{key[0]}/{key[1]}"
+        topic = self._config.topics.command(*key)
         self._client.publish(topic, msgspec.json.encode(command), qos=1)
 
     async def _keep_asking(self) -> None:
@@ -103,5 +103,5 @@ class Feed:
             if now >= self._log_at:
                 self._log_at = now + LOG_EVERY_S
                 log.warning("ignored a message on %.200r: %.200r", message.topic, str(error))
-        if message.topic == f"{self._config.prefix}/status":
+        if message.topic == self._config.topics.status:
             self.ask()

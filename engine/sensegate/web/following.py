@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sensegate.core.events import Event
-from sensegate.gateway.watch import Model, Series, Update
 from sensegate.picture.panels import Panel, Rows, score_panel, signal_panels
 from sensegate.picture.timeline import timeline_panels
+from sensegate.pipelines.live_traces import Model, Series, Update
 
 KEPT_STEPS = 750
 KEPT_EVENTS = 2000

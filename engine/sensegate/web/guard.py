@@ -10,7 +10,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sensegate.errors import SensegateError
-from sensegate.gateway.embedded import is_loopback
+from sensegate.mqtt.embedded import is_loopback
 
 _HEADERS = {
     # Plotly styles its charts inline. No script runs but the files served from here.

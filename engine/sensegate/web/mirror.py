@@ -13,8 +13,9 @@ import msgspec
 
 from sensegate.core.events import Event
 from sensegate.formats.device_ids import check_device
-from sensegate.gateway import watch
-from sensegate.gateway.watch import Heard, Key, Model, Request, Roster, Update
+from sensegate.mqtt.topics import Topics
+from sensegate.pipelines import live_traces
+from sensegate.pipelines.live_traces import Key, LastHeard, Model, Request, Roster, Update
 from sensegate.web.following import Following
 from sensegate.web.messages import Report, State, decode_event, read_event
 
@@ -50,15 +51,15 @@ class Mirror:
         self.devices: dict[Key, Device] = {}
         self.models: dict[str, Model] = {}
         self.report = Report()
-        self._prefix = prefix
+        self._topics = Topics(prefix)
         self._broker_trouble: str | None = None
         self._status: str | None = None
         self._following: dict[Key, Following] = {}
         self._looked = self._looking_since = self._answered = -math.inf
 
     def topics(self) -> list[str]:
-        branches = ("status", "status/report", "trace/#", "event/+/+", "state/+/+")
-        return [f"{self._prefix}/{branch}" for branch in branches]
+        topics = self._topics
+        return [topics.status, topics.report, topics.trace(), topics.event(), topics.state()]
 
     def connected(self, now: float) -> None:
         """Retained states come again. Alarms stay meanwhile, in case the broker has lost them."""
@@ -71,17 +72,17 @@ class Mirror:
 
     def hear(self, topic: str, payload: bytes, retained: bool, now: float) -> None:
         """Raises `ValueError` for a message that the gateway can't have sent."""
-        match topic.removeprefix(f"{self._prefix}/").split("/"):
-            case ["status"]:
-                self._set_status(payload.decode() or None, now)
-            case ["status", "report"]:
-                self.report = msgspec.json.decode(payload or b"{}", type=Report)
-            case ["state", pipeline, device]:
-                self._hear_state((pipeline, device), payload)
-            case ["event", pipeline, device] if (pipeline, device) in self._following:
-                self._following[pipeline, device].note([decode_event(payload)])
-            case ["trace", *subject] if not retained:
-                self._hear_trace(subject, payload, now)
+        topics = self._topics
+        if topic == topics.status:
+            self._set_status(payload.decode() or None, now)
+        elif topic == topics.report:
+            self.report = msgspec.json.decode(payload or b"{}", type=Report)
+        elif key := topics.address("state", topic):
+            self._hear_state(key, payload)
+        elif (key := topics.address("event", topic)) and key in self._following:
+            self._following[key].note([decode_event(payload)])
+        elif topic.startswith(topics.trace("")) and not retained:
+            self._hear_trace(topic.removeprefix(topics.trace("")).split("/"), payload, now)
 
     def look(self, now: float) -> bool:
         """Someone has a page open. True if nobody had until now."""
@@ -96,7 +97,7 @@ class Mirror:
         following = self._following.pop(key, None) or Following(now)
         following.wanted = now
         self._following[key] = following
-        if len(self._following) > watch.MAX_STREAMS:
+        if len(self._following) > live_traces.MAX_STREAMS:
             del self._following[next(iter(self._following))]
         return following
 
@@ -115,7 +116,7 @@ class Mirror:
     def missing_states(self) -> list[str]:
         """Topics to subscribe to again: a broker may drop some of a burst of retained states."""
         keys = [key for key, each in self.devices.items() if each.state is None][:MAX_REFETCH]
-        return [f"{self._prefix}/state/{pipeline}/{device}" for pipeline, device in keys]
+        return [self._topics.state(*key) for key in keys]
 
     def contact(self, now: float) -> Contact:
         if self._broker_trouble:
@@ -129,16 +130,18 @@ class Mirror:
         if now - self._looking_since <= PATIENCE_S:
             return Contact("checking", "Checking the gateway")
         if self._status is None:
-            cause = f"it has never run, or this MQTT login may not read {self._prefix}/status"
+            cause = (
+                f"it has never run, or this MQTT login may not read {self._topics.prefix}/status"
+            )
             return Contact("lost", "No gateway was found", cause)
-        cause = f"it may be stuck, or the broker may refuse {self._prefix}/watch"
+        cause = f"it may be stuck, or the broker may refuse {self._topics.prefix}/watch"
         return Contact("lost", "The gateway is not answering", cause)
 
     def listed_since(self, now: float) -> float:
         """A device is vouched for if a roster has named it since this time."""
         if self.contact(now).level != "online":
             return math.inf
-        return now - PATIENCE_S - 2 * len(self.devices) / watch.ROSTER_PAGE
+        return now - PATIENCE_S - 2 * len(self.devices) / live_traces.ROSTER_PAGE
 
     def alarms(self) -> list[Event]:
         """The active ones, newest first."""
@@ -182,7 +185,7 @@ class Mirror:
             case ["stream", pipeline, device] if (pipeline, device) in self._following:
                 self._following[pipeline, device].update(msgspec.json.decode(payload, type=Update))
 
-    def _list(self, heard: Heard, now: float) -> None:
+    def _list(self, heard: LastHeard, now: float) -> None:
         device = self._device((check_device(heard.pipeline), check_device(heard.device)))
         device.listed, device.rate_hz = now, heard.rate_hz
         device.arrived = None if heard.age_s is None else now - heard.age_s

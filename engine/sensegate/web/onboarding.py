@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from sensegate.gateway.config import Config
-from sensegate.gateway.watch import Model
+from sensegate.pipelines.config import Config
+from sensegate.pipelines.live_traces import Model
 
 _TYPICAL = {
     "z": 9.8,

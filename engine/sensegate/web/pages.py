@@ -17,15 +17,15 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 
 from sensegate.core.events import Event
 from sensegate.errors import SensegateError
-from sensegate.gateway.config import Config
 from sensegate.picture.panels import example_panel
+from sensegate.pipelines.config import Config
 from sensegate.web import stored
+from sensegate.web.device_list import GROUPS, Row, judge, list_devices
 from sensegate.web.feed import Feed
 from sensegate.web.following import KEPT_EVENTS
 from sensegate.web.mirror import Mirror
 from sensegate.web.onboarding import inlets
 from sensegate.web.rendering import templates
-from sensegate.web.roll import GROUPS, Row, call_roll, judge
 from sensegate.web.stored import Filter, Story
 
 REFRESH_HEADER = "sensegate-refresh"
@@ -43,10 +43,10 @@ class Pages:
         search, page = query.get("search", "")[:200], query.get("page", "")[:9]
         group = query["show"] if query.get("show") in GROUPS else ""
         number = int(page) if page.isdecimal() else 1
-        roll = call_roll(mirror, search, group, number, time.monotonic())
+        device_list = list_devices(mirror, search, group, number, time.monotonic())
         ways_in = [] if mirror.devices else list(inlets(self._config, mirror.models))
         return self._render(
-            request, "overview", roll=roll, groups=GROUPS, group=group, inlets=ways_in
+            request, "overview", device_list=device_list, groups=GROUPS, group=group, inlets=ways_in
         )
 
     async def device(self, request: Request) -> Response:

@@ -18,8 +18,8 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from sensegate.errors import SensegateError
-from sensegate.gateway.config import Config
-from sensegate.gateway.embedded import is_loopback
+from sensegate.mqtt.embedded import is_loopback
+from sensegate.pipelines.config import Config
 from sensegate.web.answers import Answers
 from sensegate.web.feed import Feed
 from sensegate.web.guard import Guard

@@ -16,8 +16,8 @@ from sensegate.core.events import Event, event_id
 from sensegate.core.outcome import Example
 from sensegate.core.packing import unpack
 from sensegate.errors import SensegateError
-from sensegate.gateway.archive import reading, write_events_csv
-from sensegate.gateway.store import Store
+from sensegate.storage.history import reading, write_events_csv
+from sensegate.storage.store import Store
 from sensegate.web.messages import decode_event
 
 PAGE = 50

@@ -8,11 +8,11 @@ import numpy as np
 
 from sensegate.core.channels import GRAVITY
 from sensegate.core.events import Event
-from sensegate.gateway.watch import Model
 from sensegate.model.manifest import Manifest
 from sensegate.picture.panels import Panel, minutes
+from sensegate.pipelines.live_traces import Model
+from sensegate.web.device_list import Row
 from sensegate.web.messages import State
-from sensegate.web.roll import Row
 
 _TITLES = {
     "unresponsive": "Not moving after a fall",

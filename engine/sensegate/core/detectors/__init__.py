@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from sensegate.core.detectors.activity import ActivityDetector
-from sensegate.core.detectors.base import Detector, Settings
+from sensegate.core.detectors.base import Detector, DetectorSettings
 from sensegate.core.detectors.fall import FallDetector
 from sensegate.core.detectors.pace import PaceDetector
 from sensegate.core.detectors.presence import PresenceDetector
@@ -27,7 +27,7 @@ _BY_TASK = {"binary": "presence", "multiclass": "activity", "regression": "value
 
 def configure(
     manifest: Manifest, overrides: Mapping[str, Any]
-) -> tuple[str, type[Detector], Settings]:
+) -> tuple[str, type[Detector], DetectorSettings]:
     """The detector's kind, class and settings: the bundle's, under the user's own."""
     own_kind = manifest.detector.get("kind", _BY_TASK[manifest.task])
     kind = overrides.get("kind", own_kind)

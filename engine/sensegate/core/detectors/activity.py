@@ -8,13 +8,13 @@ from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta, Struct, field
 
-from sensegate.core.detectors.base import Detector, Settings, Trace
+from sensegate.core.detectors.base import Detector, DetectorSettings, Trace
 from sensegate.core.events import Finding
 from sensegate.errors import SensegateError
 from sensegate.model.manifest import Manifest
 
 
-class ActivitySettings(Settings, frozen=True, kw_only=True):
+class ActivitySettings(DetectorSettings, frozen=True, kw_only=True):
     # How long a class that the model is sure of takes to be reported.
     confirm_s: Annotated[float, Meta(ge=0, le=1e7)] = 2.0
 
@@ -36,7 +36,7 @@ class Rival(Struct):
 
 
 class ActivityDetector(Detector):
-    settings_type: ClassVar[type[Settings]] = ActivitySettings
+    settings_type: ClassVar[type[DetectorSettings]] = ActivitySettings
 
     activity: str | None = None
     since: float | None = None

@@ -38,7 +38,7 @@ class Trace(NamedTuple):
         return self.t[steps], self.attention[index, steps.start - oldest : steps.stop - oldest]
 
 
-class Settings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+class DetectorSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """A detector's options: the bundle's defaults under the pipeline's own."""
 
     def check(self, manifest: Manifest) -> None:
@@ -53,10 +53,10 @@ class Detector(Struct):
     """One device's path from scores to findings.
 
     Its fields are all that it remembers, and are stored in snapshots: plain values, structs or
-    arrays, each with a default. Settings are passed in, so that they can change under it.
+    arrays, each with a default. DetectorSettings are passed in, so that they can change under it.
     """
 
-    settings_type: ClassVar[type[Settings]] = Settings
+    settings_type: ClassVar[type[DetectorSettings]] = DetectorSettings
 
     def update(self, trace: Trace, settings: Any) -> list[Finding]:
         raise NotImplementedError

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta, Struct, field
 
 from sensegate.core.channels import AXES
-from sensegate.core.detectors.base import Detector, Settings, Trace
+from sensegate.core.detectors.base import Detector, DetectorSettings, Trace
 from sensegate.core.detectors.fall_aftermath import Aftermath
 from sensegate.core.detectors.fall_lessons import Lessons, signature
 from sensegate.core.events import Event, Finding
@@ -34,7 +34,7 @@ class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):
     high: Threshold = 0.25
 
 
-class FallSettings(Settings, frozen=True):
+class FallSettings(DetectorSettings, frozen=True):
     sensitivity: Literal["low", "normal", "high"] = "normal"
     threshold: Threshold | None = None  # overrides `sensitivity`
     thresholds: Thresholds = Thresholds()

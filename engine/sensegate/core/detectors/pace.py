@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, Struct, field
 
-from sensegate.core.detectors.base import Detector, Settings, Trace
+from sensegate.core.detectors.base import Detector, DetectorSettings, Trace
 from sensegate.core.events import Finding
 from sensegate.errors import SensegateError
 from sensegate.model.manifest import Manifest
@@ -27,7 +27,7 @@ Source = Literal["measured", "estimated"]
 Zone = Literal["on", "slow", "fast"]
 
 
-class PaceSettings(Settings, frozen=True, kw_only=True):
+class PaceSettings(DetectorSettings, frozen=True, kw_only=True):
     every_s: Annotated[float, Meta(ge=0, le=3600)] = 4.0
     split_m: Annotated[float, Meta(ge=50, le=1e6)] | None = 1000.0
     step_length_m: Annotated[float, Meta(ge=SHORTEST_STEP_M, le=3)] | None = None
@@ -147,7 +147,7 @@ class Target(Struct):
 
 
 class PaceDetector(Detector):
-    settings_type: ClassVar[type[Settings]] = PaceSettings
+    settings_type: ClassVar[type[DetectorSettings]] = PaceSettings
 
     speedometer: Speedometer = field(default_factory=Speedometer)
     splits: Splits = field(default_factory=Splits)

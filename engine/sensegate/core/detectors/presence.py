@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from sensegate.core.detectors.base import Detector, Settings, Trace
+from sensegate.core.detectors.base import Detector, DetectorSettings, Trace
 from sensegate.core.events import Finding
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
@@ -16,7 +16,7 @@ _HEALTH_EVENTS = frozenset({"silent", "fault", "recovered"})
 _SLACK_S = 1e-4  # absorbs the rounding of Unix stamps
 
 
-class PresenceSettings(Settings, frozen=True):
+class PresenceSettings(DetectorSettings, frozen=True):
     """The state changes once the probability has stayed past a threshold for its dwell."""
 
     on_above: Probability = 0.6

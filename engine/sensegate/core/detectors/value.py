@@ -5,11 +5,11 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from msgspec import Meta, field
 
-from sensegate.core.detectors.base import Detector, Settings, Trace
+from sensegate.core.detectors.base import Detector, DetectorSettings, Trace
 from sensegate.core.events import Finding
 
 
-class ValueSettings(Settings, frozen=True, kw_only=True):
+class ValueSettings(DetectorSettings, frozen=True, kw_only=True):
     every_s: Annotated[float, Meta(ge=0, le=1e7)] = 5.0
 
     def event_types(self) -> tuple[str, ...]:
@@ -19,7 +19,7 @@ class ValueSettings(Settings, frozen=True, kw_only=True):
 class ValueDetector(Detector):
     """`value` is the first output. With several, each is also given as `value_<name>`."""
 
-    settings_type: ClassVar[type[Settings]] = ValueSettings
+    settings_type: ClassVar[type[DetectorSettings]] = ValueSettings
 
     wait: int = 0  # answers to pass over before the next event
     latest: dict[str, float] = field(default_factory=dict)

@@ -35,7 +35,7 @@ def gunzipped(content: bytes, source: str, packed_bytes: int) -> bytes:
     if not content.startswith(b"\x1f\x8b"):
         return content
     with _unpacking(source), gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
-        return _read(file, _allowance(packed_bytes), source)
+        return _read(file, _rate_limit(packed_bytes), source)
 
 
 class Zip:
@@ -43,7 +43,7 @@ class Zip:
 
     def __init__(self, content: bytes, source: str) -> None:
         self.source = source
-        self.allowance = _allowance(len(content))
+        self.rate_limit = _rate_limit(len(content))
         if content.count(b"PK\x01\x02") > MAX_MEMBERS:
             raise SensegateError(f"{source} is over the limit of {MAX_MEMBERS} files in a zip")
         with _unpacking(source):
@@ -59,18 +59,18 @@ class Zip:
 
     def read(self, name: str) -> bytes:
         member = self.file.getinfo(name)
-        if member.file_size > self.allowance:
+        if member.file_size > self.rate_limit:
             raise _too_large(self.source)
         # The other methods unpack a whole block at once, whatever its size.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise SensegateError(f"{self.source} is packed in an unusual way; unzip it first")
         with _unpacking(self.source), self.file.open(member) as file:
-            content = _read(file, self.allowance, self.source)
-        self.allowance -= len(content)
+            content = _read(file, self.rate_limit, self.source)
+        self.rate_limit -= len(content)
         return content
 
 
-def _allowance(packed_bytes: int) -> int:
+def _rate_limit(packed_bytes: int) -> int:
     return min(max(packed_bytes * MAX_RATIO, _ANY_RATIO_BYTES), MAX_BYTES)
 
 

@@ -1,0 +1,51 @@
+"""All that the streams of one pipeline share."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from sensegate.core.channels import AXES, CHANNELS, limits
+from sensegate.core.detectors import configure
+from sensegate.core.samples import rounded
+from sensegate.model.manifest import Feature, Manifest
+
+TRAIL_S = 10.0
+MIN_TRAIL_STEPS = 256  # enough to warm another model up, even on a slow grid
+
+
+class StreamSettings:
+    def __init__(
+        self,
+        manifest: Manifest,
+        detector: Mapping[str, Any],
+        *,
+        silent_after_s: float | None,
+        trust_clock: bool,
+        reorder_s: float,
+    ) -> None:
+        if silent_after_s is not None:
+            manifest = msgspec.structs.replace(manifest, silent_after_s=silent_after_s)
+        self.manifest = manifest
+        self.detector_kind, self.detector_type, self.detector = configure(manifest, detector)
+        self.trust_clock = trust_clock
+        self.reorder_s = reorder_s
+        self.gap_s, self.silence_s = manifest.gap_s, manifest.silence_s
+        self.slow = manifest.resampling == "hold"
+
+        features = manifest.features
+        self.required = tuple(index for index, each in enumerate(features) if not each.optional)
+        self.derives_cadence = (
+            self.slow and "cadence" in manifest.channels and not set(AXES) & set(manifest.channels)
+        )
+        if self.derives_cadence:
+            features += tuple(Feature(axis, CHANNELS[axis].unit) for axis in AXES)
+        self.columns = tuple(feature.name for feature in features)
+        self.low, self.high = rounded(np.array([limits(feature) for feature in features])).T
+        # A message with less energy has no value out of range, and is spared a closer look.
+        reach = float(min(-self.low.max(), self.high.min()))
+        self.safe_energy = reach * reach if reach > 0 else 0.0
+
+        history = max(round(TRAIL_S * manifest.rate_hz), manifest.window, MIN_TRAIL_STEPS)
+        self.trail_steps = history + manifest.lookahead

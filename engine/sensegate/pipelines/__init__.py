@@ -1,0 +1,1 @@
+"""What a gateway and a fleet share, with no disk: config, routing, the engines and publishing."""

@@ -1,0 +1,124 @@
+"""The gateway's config file, and the engines that it asks for."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+
+from msgspec import Meta, Struct, field
+from msgspec.structs import replace
+
+from sensegate.core.engine import Engine
+from sensegate.errors import SensegateError
+from sensegate.formats.model_file import load_model
+from sensegate.formats.sources import Source, check_apart
+from sensegate.formats.yaml_file import read_yaml
+from sensegate.model.bundle import Bundle, shipped_models
+from sensegate.model.manifest import Seconds
+from sensegate.mqtt.broker import Broker, Port
+from sensegate.mqtt.embedded import check_embedded
+from sensegate.mqtt.topics import DEFAULT_PREFIX, Topics
+
+Name = Annotated[str, Meta(pattern=r"\A[\w-]{1,64}\Z")]
+Prefix = Annotated[str, Meta(pattern=r"\A[\w-]+(/[\w-]+)*\Z", max_length=200)]
+
+
+class Pipeline(Source, frozen=True, kw_only=True):
+    """A model and where its samples come from: its own source fields, or a list of `sources`."""
+
+    model: str
+    sources: tuple[Source, ...] = ()
+    detector: dict[str, Any] = field(default_factory=dict)
+    allow: frozenset[str] | None = None
+    max_devices: Annotated[int, Meta(ge=1, le=100_000)] = 10_000
+    max_messages_per_s: Annotated[float, Meta(gt=0)] = 500.0  # from one device
+    silent_after_s: Seconds | None = None
+    evict_after_s: Seconds = 7 * 86400.0
+    trust_clock: bool = False
+
+    def __post_init__(self) -> None:
+        Source.__post_init__(self)
+        if self.sources and (self.topic or self.format != "native"):
+            raise ValueError("with `sources`, put `topic` and `format` inside each source")
+        check_apart(self.all_sources())
+
+    def all_sources(self) -> list[Source]:
+        return [replace(each, device=each.device or self.device) for each in self.sources] or [self]
+
+
+class Route(NamedTuple):
+    pipeline: str
+    source: Source
+    topic_filter: str
+
+
+class Metrics(Struct, frozen=True, forbid_unknown_fields=True):
+    host: str = "127.0.0.1"
+    port: Port = 9464
+
+
+class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    pipelines: Annotated[dict[Name, Pipeline], Meta(min_length=1)]
+    mqtt: Broker = field(default_factory=Broker)
+    state_dir: Path = Path("state")
+    prefix: Prefix = DEFAULT_PREFIX
+    workers: Annotated[int, Meta(ge=1, le=64)] = 1
+    history_days: Annotated[float, Meta(gt=0)] = 30.0
+    home_assistant: bool | Prefix = False  # or its discovery prefix
+    metrics: Metrics | None = None
+    log_format: Literal["text", "json"] = "text"
+
+    @property
+    def topics(self) -> Topics:
+        return Topics(self.prefix)
+
+    @property
+    def discovery_prefix(self) -> str | None:
+        return "homeassistant" if self.home_assistant is True else self.home_assistant or None
+
+    def routes(self) -> list[Route]:
+        """Each source of each pipeline, with the filter that it subscribes to."""
+        return [
+            Route(name, source, source.topic_filter(self.topics.samples_root(name)))
+            for name, pipeline in self.pipelines.items()
+            for source in pipeline.all_sources()
+        ]
+
+
+C = TypeVar("C", bound=Config)
+
+
+def load_config(path: Path) -> Config:
+    return read_config(path, Config)
+
+
+def read_config(path: Path, schema: type[C]) -> C:
+    config, folder = read_yaml(path, schema), path.absolute().parent
+    check_embedded(config.mqtt)
+    pipelines = {
+        name: each if each.model in shipped_models() else _beside(each, folder)
+        for name, each in config.pipelines.items()
+    }
+    return replace(config, pipelines=pipelines, state_dir=folder / config.state_dir)
+
+
+def build_engines(config: Config, load: Callable[[str], Bundle] = load_model) -> dict[str, Engine]:
+    return {name: _engine(name, pipeline, load) for name, pipeline in config.pipelines.items()}
+
+
+def _beside(pipeline: Pipeline, folder: Path) -> Pipeline:
+    return replace(pipeline, model=str(folder / Path(pipeline.model).expanduser()))
+
+
+def _engine(name: str, pipeline: Pipeline, load: Callable[[str], Bundle]) -> Engine:
+    try:
+        return Engine(
+            load(pipeline.model),
+            pipeline=name,
+            detector=pipeline.detector,
+            silent_after_s=pipeline.silent_after_s,
+            evict_after_s=pipeline.evict_after_s,
+            max_devices=pipeline.max_devices,
+            trust_clock=pipeline.trust_clock,
+        )
+    except SensegateError as error:
+        raise SensegateError(f"pipeline {name}: {error}") from error

@@ -1,0 +1,133 @@
+"""From an MQTT message to the pipelines that want it, or to a counted refusal."""
+
+import math
+import zlib
+from collections.abc import Iterator
+from functools import lru_cache
+
+import msgspec
+
+from sensegate.core.events import Command
+from sensegate.core.samples import Samples
+from sensegate.errors import RefusedError
+from sensegate.formats.topic_filters import covers, widest, wildcards
+from sensegate.mqtt.packets import Delivery
+from sensegate.pipelines.config import Config, Route
+from sensegate.pipelines.counters import Counters
+from sensegate.pipelines.live_traces import LiveTraces
+from sensegate.pipelines.owner import Pipelines
+from sensegate.pipelines.rate_limit import RateLimit
+
+MAX_COMMAND_BYTES = 1024
+
+
+class Router:
+    def __init__(self, config: Config, pipelines: Pipelines, counters: Counters) -> None:
+        self.commanded: set[tuple[str, str]] = set()  # for the owner to empty
+        self.home_assistant_started = False
+        self.watch = LiveTraces(config.prefix, pipelines.engines)
+        self._config, self._pipelines, self._counters = config, pipelines, counters
+        self._topics = config.topics
+        self._birth = config.discovery_prefix and f"{config.discovery_prefix}/status"
+        self._rate_limits = {
+            name: RateLimit(each.max_messages_per_s, pipelines.engines[name])
+            for name, each in config.pipelines.items()
+        }
+        self._routes = config.routes()
+        self._matching = lru_cache(maxsize=1 << 15)(lambda topic: tuple(self._match(topic)))
+
+    def subscriptions(self) -> list[list[str]]:
+        """The filters of the session for falls and commands, and of the one for the rest."""
+        urgent = {self._topics.command(), *([self._birth] if self._birth else [])}
+        urgent |= {each.topic_filter for each in self._routes if self._is_urgent(each.pipeline)}
+        filters = (
+            urgent | {self._topics.trace_requests} | {route.topic_filter for route in self._routes}
+        )
+        first = [f for f in widest(filters) if any(covers(f, each) for each in urgent)]
+        return [first, [f for f in widest(filters) if f not in first]]
+
+    def excuse(self, now: float, away_s: float) -> None:
+        for rate_limit in self._rate_limits.values():
+            rate_limit.expect_backlog(now, away_s)
+
+    def route(self, message: Delivery, now: float) -> None:
+        topic = message.topic
+        try:
+            if topic.startswith(self._topics.published):
+                return
+            if topic == self._birth:
+                self.home_assistant_started |= message.payload == b"online"
+            elif message.retain:
+                raise RefusedError("retained", "a retained message may be of any age")
+            elif topic == self._topics.trace_requests:
+                self.watch.request(message.payload, now)
+            elif key := self._topics.address("command", topic):
+                self._command(*key, message, now)
+            else:
+                self._samples(topic, message, now)
+        except RefusedError as refusal:
+            self._counters.refuse(topic, refusal)
+        except Exception as error:  # noqa: BLE001 - redelivery would turn a crash into a loop
+            self._counters.refuse(topic, RefusedError("internal", repr(error)))
+
+    def _is_urgent(self, pipeline: str) -> bool:
+        return self._pipelines.engines[pipeline].settings.detector_kind == "fall"
+
+    def _match(self, topic: str) -> Iterator[Route]:
+        return (each for each in self._routes if wildcards(each.topic_filter, topic) is not None)
+
+    def _samples(self, topic: str, message: Delivery, now: float) -> None:
+        repeat = None
+        for route in self._matching(topic):
+            for device, samples in self._decode(route, message, now):
+                if samples.t is None and repeat is None:
+                    repeat = self._is_repeat(message)
+                try:
+                    if not repeat:
+                        self._push(route, device, samples, now)
+                except RefusedError as refusal:
+                    self._counters.refuse(topic, refusal)
+
+    def _decode(self, route: Route, message: Delivery, now: float) -> list[tuple[str, Samples]]:
+        try:
+            return route.source.decode(message.topic, message.payload, now)
+        except RefusedError as refusal:
+            self._counters.refuse(message.topic, refusal)
+            return []
+
+    def _push(self, route: Route, device: str, samples: Samples, now: float) -> None:
+        name = route.pipeline
+        # A shared topic also carries lamps and switches, which are nobody's mistake.
+        if route.source.format != "native" and not self._pipelines.engines[name].wants(samples):
+            return
+        allowed = self._config.pipelines[name].allow
+        if allowed is not None and device not in allowed:
+            raise RefusedError("not_allowed", f"{device} is not on the allow-list of {name}")
+        self._rate_limits[name].spend(device, samples, now)
+        self._pipelines.push(name, device, samples, now)
+        lag_s = math.nan if samples.t is None else now - samples.t.item(-1)
+        self._counters.accept(name, lag_s)
+
+    def _command(self, pipeline: str, device: str, message: Delivery, now: float) -> None:
+        if message.payload and not self._is_repeat(message):  # an empty one clears a retained one
+            self._pipelines.command(pipeline, device, parse_command(message.payload), now)
+            self.commanded.add((pipeline, device))
+
+    def _is_repeat(self, message: Delivery) -> bool:
+        if not message.mid:
+            return False
+        receipt = message.mid << 32 | zlib.crc32(message.topic.encode() + message.payload)
+        return self._pipelines.is_repeat(receipt, message.dup)
+
+
+def parse_command(payload: bytes) -> Command:
+    """JSON, or the command's bare name."""
+    if len(payload) > MAX_COMMAND_BYTES:
+        raise RefusedError("size", f"a command is at most {MAX_COMMAND_BYTES} bytes")
+    try:
+        if payload.lstrip().startswith(b"{"):
+            return msgspec.json.decode(payload, type=Command)
+        return msgspec.convert({"command": payload.decode().strip().lower()}, Command)
+    except ValueError as error:
+        hint = "use acknowledge, false_alarm, confirmed or reset"
+        raise RefusedError("command", f"{error}; {hint}") from error

@@ -1,0 +1,1 @@
+"""The journal, snapshots and history that make the pipelines outlast a crash."""

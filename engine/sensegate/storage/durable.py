@@ -1,0 +1,266 @@
+"""The engines, made durable: after `commit`, a crash can't undo what was pushed.
+
+It has no network and no clock, so a test can put it through any history. A disk that fails never
+stops it: it says so in `trouble`, carries on in memory, and saves everything once it can.
+"""
+
+import logging
+import math
+import sqlite3
+from collections import deque
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from sensegate.core.engine import Engine
+from sensegate.core.events import Command, Event
+from sensegate.core.outcome import Example
+from sensegate.core.packing import pack, unpack
+from sensegate.core.samples import Samples
+from sensegate.errors import RefusedError
+from sensegate.pipelines.inputs import Commanded, Excused, Group, Pushed, Record
+from sensegate.pipelines.outbox import Outbox
+from sensegate.storage.recovery import Recovered, recover, restore
+from sensegate.storage.store import FILE_NAME, Change, Store, Stored, is_damage, set_aside
+
+SNAPSHOT_EVERY_S = 600.0
+JOURNAL_BYTES = 4_000_000  # plus the next for each stream, so that snapshots cost less than it
+JOURNAL_BYTES_A_STREAM = 50_000
+STREAMS_A_COMMIT = 8  # so that no snapshot holds up an alarm
+TRIMMED_A_COMMIT = 64  # journal entries, likewise
+RETRY_S = 15.0
+RECEIPTS = 2048  # more than a broker has in flight
+MAX_UNSAVED_EVENTS = 20_000
+MAX_UNSAVED_EXAMPLES = 1_000
+
+Key = tuple[str, str]  # pipeline, device
+
+log = logging.getLogger(__name__)
+
+
+class DurablePipelines:
+    def __init__(self, folder: Path, engines: dict[str, Engine], history_s: float) -> None:
+        self.engines, self.history_s = engines, history_s
+        self.trouble: str | None = None  # why nothing is being saved
+        self.set_aside: Path | None = None  # where a damaged store went
+        self.touched: set[Key] = set()  # for the owner to empty
+        self._folder = folder
+        self._store: Store | None = None
+        self._records: list[Record] = []
+        self._new_receipts: list[int] = []
+        self._change = Change()
+        self._unsaved: set[Key] = set()
+        self._round: list[Key] = []  # the streams that the current snapshot has still to save
+        self._round_seq: int | None = None
+        self._retry_at = self.polled = -math.inf
+        self._suspect: Exception | None = None  # why the file must not be written to
+
+        found = self._open()
+        self.polled, self.subscriptions = found.polled, found.subscriptions
+        self.outbox = Outbox(found.outbox)
+        self._receipts = deque(found.receipts, RECEIPTS)
+        self._seq, self._journal_bytes = found.seq, found.journal_bytes
+        self._snapshot_at = found.polled + SNAPSHOT_EVERY_S
+        self._change.examples = [_kept(unpack(each, Example)) for each in found.examples]
+        self._gather()
+        if found.damage:
+            self._fail(found.damage, damaged=True)
+
+    @property
+    def urgent(self) -> bool:
+        """Whether an event is waiting for a commit."""
+        return bool(self.outbox.held)
+
+    @property
+    def dirty(self) -> bool:
+        saving = self._round_seq is not None
+        return bool(self._records or saving or self.outbox.delivered or self.trouble)
+
+    def push(self, pipeline: str, device: str, samples: Samples, now: float) -> None:
+        engine = self.engines[pipeline]
+        try:
+            engine.push(device, samples, now)
+        finally:
+            if device in engine and engine.wants(samples):  # even if refused, it may be new
+                self._records.append(
+                    Pushed.of(pipeline, device, now, samples, engine.settings.columns)
+                )
+
+    def command(self, pipeline: str, device: str, command: Command, now: float) -> None:
+        if pipeline not in self.engines:
+            raise RefusedError("command", "there is no such pipeline")
+        self.poll(now)
+        if example := self.engines[pipeline].command(device, command):
+            self._change.examples.append(_kept(example))
+        self._records.append(Commanded(pipeline, device, now, command))
+
+    def excuse(self, now: float, clock_step_s: float = 0.0) -> None:
+        self.poll(self.polled)
+        self._records.append(Excused(self.polled, now, clock_step_s))
+        self.polled = now
+        for engine in self.engines.values():
+            engine.excuse(now, clock_step_s)
+
+    def is_repeat(self, receipt: int, redelivered: bool) -> bool:
+        """For messages with no stamp to tell by: whether this one was committed before a crash."""
+        if redelivered and receipt in self._receipts:
+            return True
+        self._receipts.append(receipt)
+        self._new_receipts.append(receipt)
+        return False
+
+    def poll(self, now: float) -> list[Event]:
+        self.polled = now
+        events = [event for engine in self.engines.values() for event in engine.poll(now)]
+        for event in events:
+            self.outbox.add(event)
+            self._change.events.append((event, now))
+            if example := self.engines[event.pipeline].example(event):
+                self._change.examples.append(_kept(example))
+        self._gather()
+        return events
+
+    def note_subscriptions(self, subscriptions: list[list[str]]) -> None:
+        """A broker's session keeps old filters, so they are remembered until they are undone."""
+        self.subscriptions = subscriptions
+        self._change.notes["subscriptions"] = pack(subscriptions)
+
+    def commit(self, *, everything: bool = False) -> None:
+        """Save what has happened, in one transaction, and let its events out."""
+        self.poll(self.polled)
+        records, receipts = self._records, self._new_receipts
+        self._records, self._new_receipts = [], []
+        self._seq += 1
+        try:
+            if self.trouble is None and not everything:
+                self._append(pack(Group(records, self.polled, receipts)))
+            elif everything or self.polled >= self._retry_at:
+                self._save_everything()
+        except (sqlite3.Error, OSError) as error:
+            self._fail(error)
+        self.outbox.release()
+        del self._change.events[:-MAX_UNSAVED_EVENTS]
+        del self._change.examples[:-MAX_UNSAVED_EXAMPLES]
+
+    def replace(self, engines: dict[str, Engine]) -> None:
+        """Carry every stream over to new engines, which may have other models."""
+        self.commit(everything=True)
+        for name, engine in engines.items():
+            if name in self.engines:
+                for device in self.engines[name].devices():
+                    with suppress(RefusedError):  # `max_devices` has shrunk
+                        engine.restore(device, self.engines[name].snapshot(device))
+            elif self._store:
+                self._restore_stored(self._store, engine)
+        self.engines = engines
+        self.commit(everything=True)
+
+    def close(self) -> None:
+        self.commit(everything=True)
+        if self._store:
+            self._store.close()
+
+    def _open(self) -> Recovered:
+        try:
+            self._store = Store(self._folder)
+            return recover(self._store, self.engines)
+        except (sqlite3.Error, OSError) as error:
+            self._fail(error)
+        if not (self._folder / FILE_NAME).is_file():
+            return Recovered()
+        try:
+            with closing(Store(self._folder, read_only=True)) as store:
+                return recover(store, self.engines)
+        except (sqlite3.Error, OSError) as error:
+            return Recovered(damage=error)  # what was never read must not be overwritten
+
+    def _restore_stored(self, store: Store, engine: Engine) -> None:
+        with Recovered().salvaging():
+            for pipeline, device, _ in store.streams():
+                if pipeline == engine.pipeline:
+                    restore(store, engine, device)
+
+    def _gather(self) -> None:
+        for name, engine in self.engines.items():
+            if engine.changed:
+                keys = {(name, device) for device in engine.changed}
+                self._unsaved |= keys
+                self.touched |= keys
+                engine.changed.clear()
+
+    def _append(self, entry: bytes) -> None:
+        self._change.entry = self._seq, entry
+        self._journal_bytes += len(entry)
+        limit = JOURNAL_BYTES + JOURNAL_BYTES_A_STREAM * len(self._unsaved)
+        due = self._journal_bytes > limit or self.polled >= self._snapshot_at
+        if due and self._round_seq is None:
+            self._round, self._round_seq = sorted(self._unsaved), self._seq
+        batch, self._round = self._round[:STREAMS_A_COMMIT], self._round[STREAMS_A_COMMIT:]
+        if self._round or self._round_seq is None:
+            self._write(batch, None)
+        else:
+            assert self._store
+            oldest = self._store.oldest_entry() or self._seq
+            self._write(batch, min(oldest + TRIMMED_A_COMMIT - 1, self._round_seq))
+
+    def _save_everything(self) -> None:
+        if self._suspect:
+            self._set_aside()
+        if self._store is None:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._store = Store(self._folder)
+            self._unsaved |= {(n, d) for n, each in self.engines.items() for d in each.devices()}
+            self.note_subscriptions(self.subscriptions)
+        self._change.entry, self._change.whole_outbox = None, True
+        self._write(list(self._unsaved), self._seq)
+        if self.trouble:
+            log.warning("the store is being written again")
+        self.trouble = None
+
+    def _write(self, streams: list[Key], trim_through: int | None) -> None:
+        assert self._store
+        change = self._change
+        change.streams, change.trim_through = list(self._snapshots(streams)), trim_through
+        queued = self.outbox.waiting | self.outbox.held if change.whole_outbox else self.outbox.held
+        change.queued = {event_id: pack(event) for event_id, event in queued.items()}
+        change.delivered = self.outbox.delivered
+        if trim_through is not None:
+            change.notes["mark"] = pack((self._seq, self.polled, list(self._receipts)))
+        self._store.write(change)
+        self._change = Change()
+        self._unsaved.difference_update(streams)
+        if trim_through is not None and trim_through >= (self._round_seq or 0):
+            self._round, self._round_seq, self._journal_bytes = [], None, 0
+            self._snapshot_at = self.polled + SNAPSHOT_EVERY_S
+            self._store.prune(self.polled - self.history_s)
+
+    def _snapshots(self, keys: list[Key]) -> Iterable[Stored]:
+        for pipeline, device in keys:
+            if (engine := self.engines.get(pipeline)) is not None:
+                snapshot = engine.snapshot(device) if device in engine else None
+                yield Stored(pipeline, device, self._seq, snapshot)
+
+    def _fail(self, error: Exception, *, damaged: bool = False) -> None:
+        self.trouble = f"the store can't be written: {error}"
+        self._retry_at, self._change.streams = self.polled + RETRY_S, []
+        self._suspect = error if damaged or is_damage(error) else self._suspect
+        if not (self._suspect and self._try_setting_aside()):  # before a close, which writes to it
+            log.error("%s; events still go out, but a crash would lose state", self.trouble)
+        if self._store:
+            self._store.close()
+        self._store = None
+
+    def _try_setting_aside(self) -> bool:
+        with suppress(OSError):
+            self._set_aside()
+            self._retry_at = -math.inf
+        return self._suspect is None
+
+    def _set_aside(self) -> None:
+        self.set_aside = set_aside(self._folder)
+        log.error("the store is damaged (%s); it is now in %s", self._suspect, self.set_aside)
+        self._suspect = None
+
+
+def _kept(example: Example) -> tuple[str, bool, bytes]:
+    return example.event.id, example.confirmed is not None, pack(example)

@@ -1,0 +1,126 @@
+"""From a store's snapshots and journal, back to the engines as they were at its last commit."""
+
+import logging
+import math
+import sqlite3
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from sensegate.core.engine import Engine
+from sensegate.core.events import Event
+from sensegate.core.packing import unpack
+from sensegate.errors import RefusedError
+from sensegate.pipelines.inputs import Commanded, Excused, Group, Record
+from sensegate.storage.store import DamagedError, Store
+
+REPLAY_BATCH = 2000  # records between polls
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Recovered:
+    seq: int = 0
+    polled: float = -math.inf
+    journal_bytes: int = 0
+    receipts: list[int] = field(default_factory=list)
+    outbox: list[Event] = field(default_factory=list)
+    examples: list[bytes] = field(default_factory=list)  # read only from a damaged store
+    subscriptions: list[list[str]] = field(default_factory=list)
+    damage: Exception | None = None
+
+    @contextmanager
+    def salvaging(self) -> Iterator[None]:
+        """One bad row must not cost every other device its latched alarm."""
+        try:
+            yield
+        except (DamagedError, sqlite3.DatabaseError) as error:
+            self.damage = self.damage or error
+
+
+def recover(store: Store, engines: Mapping[str, Engine]) -> Recovered:
+    found = Recovered()
+    with found.salvaging():
+        store.verify()
+    with found.salvaging():
+        if mark := store.note("mark"):
+            found.seq, found.polled, found.receipts = unpack(mark, tuple[int, float, list[int]])
+        if subscriptions := store.note("subscriptions"):
+            found.subscriptions = unpack(subscriptions, list[list[str]])
+    with found.salvaging():
+        found.outbox = [unpack(event, Event) for event in store.outbox()]
+    with found.salvaging():
+        _Replay(store, engines, found).run()
+    if found.damage:
+        with found.salvaging():
+            found.examples = store.examples()
+    return found
+
+
+def restore(store: Store, engine: Engine, device: str) -> None:
+    if snapshot := store.snapshot(engine.pipeline, device):
+        try:
+            engine.restore(device, snapshot)
+        except RefusedError as error:
+            if error.reason == "snapshot":
+                raise DamagedError(str(error)) from error
+            log.warning("%s/%s is left in the store: %s", engine.pipeline, device, error)
+
+
+class _Replay:
+    """Streams are saved a few at a time, so each rejoins at its own place in the journal.
+
+    The events that come out again are dropped: each was stored together with its cause.
+    """
+
+    def __init__(self, store: Store, engines: Mapping[str, Engine], found: Recovered) -> None:
+        self._store, self._engines, self._found = store, engines, found
+        self._ahead = deque(row for row in store.streams() if row[0] in engines)
+        self._absent = {(pipeline, device) for pipeline, device, _ in self._ahead}
+
+    def run(self) -> None:
+        found, unpolled = self._found, 0
+        with found.salvaging():
+            for seq, entry in self._store.journal():
+                self._rejoin(before=seq)
+                group = unpack(entry, Group)
+                for record in group.records:
+                    with suppress(Exception):  # as the router did, or no start would succeed
+                        self._redo(record)
+                found.seq, found.polled = max(found.seq, seq), group.polled
+                found.receipts += group.receipts
+                found.journal_bytes += len(entry)
+                if (unpolled := unpolled + len(group.records)) > REPLAY_BATCH:
+                    unpolled = 0
+                    self._poll(group.polled)
+        self._rejoin(before=math.inf)
+        self._poll(found.polled)
+
+    def _rejoin(self, before: float) -> None:
+        while self._ahead and self._ahead[0][2] < before:
+            pipeline, device, seq = self._ahead.popleft()
+            self._absent.remove((pipeline, device))
+            self._found.seq = max(self._found.seq, seq)
+            with self._found.salvaging():
+                restore(self._store, self._engines[pipeline], device)
+
+    def _redo(self, record: Record) -> None:
+        if isinstance(record, Excused):
+            self._poll(record.polled)
+            for each in self._engines.values():
+                each.excuse(record.now, record.clock_step_s)
+            return
+        engine = self._engines.get(record.pipeline)
+        if engine is None or (record.pipeline, record.device) in self._absent:
+            return
+        if isinstance(record, Commanded):
+            engine.poll(record.now)
+            engine.command(record.device, record.command)
+        else:
+            engine.push(record.device, record.samples(), record.now)
+
+    def _poll(self, now: float) -> None:
+        for engine in self._engines.values():
+            engine.poll(now)

@@ -1,0 +1,111 @@
+"""The config that reads what was heard."""
+
+from collections import defaultdict
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from sensegate.core.channels import AXES
+from sensegate.errors import RefusedError
+from sensegate.formats.device_ids import device_from_name
+from sensegate.formats.sources import Source
+from sensegate.formats.topic_filters import wildcards
+from sensegate.mqtt.broker import PASSWORD_VARIABLE, Broker
+from sensegate.mqtt.topics import Topics
+from sensegate.tools.doctor.recognising import Trial
+
+# A shipped model is suggested for a topic that has all the channels of one of its sets.
+_NEEDS: dict[str, list[set[str]]] = {
+    "fall": [set(AXES)],
+    "activity": [set(AXES)],
+    "pace": [{"cadence"}, {"speed"}, {"stride"}],
+    "occupancy": [{"co2"}, {"light"}, {"temperature"}, {"humidity"}],
+}
+
+Document = dict[str, Any]
+
+
+def prescribe(broker: Broker, prefix: str, trials: dict[str, Trial]) -> Document | None:
+    """None if no shipped model has a use for any topic."""
+    feeds: defaultdict[str, dict[str, Trial]] = defaultdict(dict)
+    for topic, trial in trials.items():
+        for model in _models(topic, trial, prefix):
+            feeds[model][topic] = trial
+    pipelines: Document = {}
+    for model, topics in feeds.items():
+        sources = _sources(topics, Topics(prefix).samples_root(model))
+        where = sources[0] if len(sources) == 1 else {"sources": sources}
+        pipelines[model] = {"model": model, **where}
+    if not pipelines:
+        return None
+    head = {"mqtt": _mqtt(broker), "state_dir": "state"}
+    return head | ({} if prefix == "sensegate" else {"prefix": prefix}) | {"pipelines": pipelines}
+
+
+def _models(topic: str, trial: Trial, prefix: str) -> list[str]:
+    """The shipped models to feed. A native topic may have chosen one already."""
+    channels = trial.channels
+    models = [model for model, sets in _NEEDS.items() if any(need <= channels for need in sets)]
+    if len(models) > 1 and "co2" not in channels and "occupancy" in models:
+        models.remove("occupancy")  # a wearable's thermometer says nothing of a room
+    chosen = (wildcards(Topics(prefix).samples(), topic) or [""])[0]
+    return [chosen] if chosen in models else models
+
+
+def _sources(trials: dict[str, Trial], native_root: str) -> list[Document]:
+    """One source for all the topics that are read alike, as far as a filter can say so."""
+    groups: defaultdict[str, dict[str, Source]] = defaultdict(dict)
+    names = _names_for_namesakes(trials)
+    for topic, trial in trials.items():
+        wide = trial.source.topic_filter(native_root)
+        if wildcards(wide, topic) is None:
+            wide = f"{topic.rpartition('/')[0]}/+" if "/" in topic else topic
+        groups[wide][topic] = replace(trial.source, device=names.get(topic))
+    sources = []
+    for wide, group in groups.items():
+        first, *others = group.values()
+        usual = wide == first.topic_filter(native_root)
+        if (usual or others) and not first.device and all(each == first for each in others):
+            sources.append(first if usual else replace(first, topic=wide))
+        else:
+            sources += [replace(source, topic=topic) for topic, source in group.items()]
+    return [_stated(source) for source in sources]
+
+
+def _names_for_namesakes(trials: dict[str, Trial]) -> dict[str, str]:
+    """`ann/imu` and `bob/imu` would both be the device `imu`: name them by where they differ."""
+    by_device: defaultdict[str, list[list[str]]] = defaultdict(list)
+    for topic, trial in trials.items():
+        levels = topic.split("/")
+        if list(trial.devices) == levels[-1:]:
+            by_device[levels[-1]].append(levels)
+    names = {}
+    for namesakes in (each for each in by_device.values() if len(each) > 1):
+        shared = set(namesakes[0]).intersection(*namesakes)
+        for levels in namesakes:
+            own = [level for level in levels if level not in shared] or levels
+            with suppress(RefusedError):
+                names["/".join(levels)] = device_from_name("/".join(own))
+    return names
+
+
+def _mqtt(broker: Broker) -> Document:
+    if broker.password:  # a config gets pasted into forums
+        broker = replace(broker, password=None, password_env=PASSWORD_VARIABLE)
+    return {"host": broker.host, "port": broker.tcp_port} | _stated(broker)
+
+
+def _stated(settings: msgspec.Struct) -> Document:
+    """The fields that differ from their defaults, as plain values."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: plain(each) for key, each in value.items()}
+        if isinstance(value, msgspec.Struct):
+            return _stated(value) or True  # TLS with nothing to add
+        return msgspec.to_builtins(value, enc_hook=str)
+
+    fields = ((field, getattr(settings, field.name)) for field in msgspec.structs.fields(settings))
+    return {field.name: plain(value) for field, value in fields if value != field.default}

@@ -1,0 +1,102 @@
+"""Live samples to CSV recordings, a file for each device."""
+
+import csv
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sensegate.core.arrival import ArrivalClock
+from sensegate.core.channels import AXES
+from sensegate.core.samples import Samples
+from sensegate.errors import RefusedError
+from sensegate.formats.limits import MAX_CHANNELS
+from sensegate.formats.recordings.writing import csv_header, csv_rows
+from sensegate.formats.sources import Source
+from sensegate.formats.topic_filters import wildcards
+from sensegate.mqtt.listening import Heard
+
+MAX_FILES = 10_000
+
+
+class Tap(NamedTuple):
+    source: Source
+    topic_filter: str
+    folder: Path
+
+
+class Recording:
+    """A file that is whole after each write, and gains a column when a new channel appears."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.count = path, 0
+        self._channels: list[str] = []
+        self._clock = ArrivalClock()
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(exist_ok=False)
+
+    def stamped(self, samples: Samples, now: float) -> Samples:
+        """A report is dated by its arrival; a waveform is spaced evenly, as the engine would."""
+        if samples.t is None and (len(samples) > 1 or AXES[0] in samples.channels):
+            samples.t = self._clock.stamp(len(samples), samples.rate_hz, now)
+        elif samples.t is None:
+            samples.t = np.array([now])
+        return samples
+
+    def append(self, parts: list[Samples]) -> None:
+        heard = (name for part in parts for name in part.channels)
+        channels = list(dict.fromkeys([*self._channels, *heard]))[:MAX_CHANNELS]
+        if channels != self._channels:
+            self._widen(channels)
+        _write(self.path, "a", (row for part in parts for row in csv_rows(part, channels)))
+        self.count += sum(map(len, parts))
+
+    def _widen(self, channels: list[str]) -> None:
+        padding = [""] * (len(channels) - len(self._channels))
+        wider = self.path.with_suffix(".part")
+        with self.path.open(encoding="utf-8", newline="") as file:
+            rows = csv.reader(file)
+            next(rows, None)
+            _write(wider, "w", [csv_header(channels)])
+            _write(wider, "a", (row + padding for row in rows))
+        wider.replace(self.path)
+        self._channels = channels
+
+
+class Recorder:
+    def __init__(self, taps: list[Tap]) -> None:
+        self.recordings: dict[Path, Recording] = {}
+        self.refusals: Counter[str] = Counter()
+        self.causes: dict[str, str] = {}  # an example of each reason
+        self._taps = taps
+
+    def write(self, messages: list[Heard]) -> None:
+        parts: defaultdict[Recording, list[Samples]] = defaultdict(list)
+        for message in messages:
+            for tap in self._taps:
+                try:
+                    for recording, samples in self._read(tap, message):
+                        parts[recording].append(recording.stamped(samples, message.at))
+                except RefusedError as error:
+                    self.refusals[error.reason] += 1
+                    self.causes[error.reason] = f"{message.topic[:200]!r}: {error}"
+        for recording, batch in parts.items():
+            recording.append(batch)
+
+    def _read(self, tap: Tap, message: Heard) -> Iterator[tuple[Recording, Samples]]:
+        if message.retained or wildcards(tap.topic_filter, message.topic) is None:
+            return
+        for device, samples in tap.source.decode(message.topic, message.payload, message.at):
+            path = tap.folder / f"{device}.csv"
+            if path not in self.recordings:
+                if len(self.recordings) >= MAX_FILES:
+                    raise RefusedError("devices", f"there are over {MAX_FILES} devices")
+                self.recordings[path] = Recording(path)
+            yield self.recordings[path], samples
+
+
+def _write(path: Path, mode: str, rows: Iterable[list[str]]) -> None:
+    with path.open(mode, encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows(rows)
