@@ -7,7 +7,7 @@ import pytest
 from sensegate.core.events import Event
 from sensegate.pipelines.live_traces import Request
 from sensegate.web import words
-from sensegate.web.device_list import call_roll
+from sensegate.web.device_list import list_devices
 from sensegate.web.mirror import ATTENTION_S, PATIENCE_S, Mirror
 
 FALL = Event("fall", "fall", "w1", 1.8e9, "fall@1", {"score": 0.9})
@@ -24,7 +24,7 @@ def roster(mirror, *devices, **options):
 
 
 def groups(mirror, now=0.0):
-    return [(row.device.name, row.group) for row in call_roll(mirror, "", "", 1, now).rows]
+    return [(row.device.name, row.group) for row in list_devices(mirror, "", "", 1, now).rows]
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_the_worst_come_first_and_numbers_count(mirror):
     tell(mirror, "state/fall/down", {"health": "ok", "down": True})
     roster(mirror, "w1", "a10", "a9", "b", "c", "down")
     assert [name for name, _ in groups(mirror)] == ["w1", "down", "c", "b", "a9", "a10"]
-    [row] = call_roll(mirror, "", "alarm", 99, 0.0).rows
+    [row] = list_devices(mirror, "", "alarm", 99, 0.0).rows
     assert words.wearer(row) == "The sensor can't tell how they are now."
 
 

@@ -130,11 +130,9 @@ class Mirror:
         if now - self._looking_since <= PATIENCE_S:
             return Contact("checking", "Checking the gateway")
         if self._status is None:
-            cause = (
-                f"it has never run, or this MQTT login may not read {self._topics.prefix}/status"
-            )
+            cause = f"it has never run, or this MQTT login may not read {self._topics.status}"
             return Contact("lost", "No gateway was found", cause)
-        cause = f"it may be stuck, or the broker may refuse {self._topics.prefix}/watch"
+        cause = f"it may be stuck, or the broker may refuse {self._topics.trace_requests}"
         return Contact("lost", "The gateway is not answering", cause)
 
     def listed_since(self, now: float) -> float:
