@@ -11,7 +11,9 @@ import msgspec
 
 from sensegate.core.engine import Engine
 from sensegate.errors import SensegateError
+from sensegate.gateway.children import Children
 from sensegate.gateway.metrics import serve_metrics
+from sensegate.gateway.programs import programs
 from sensegate.gateway.session import Session
 from sensegate.gateway.workers import WorkerPool
 from sensegate.logs import start_logging
@@ -45,9 +47,11 @@ def run(path: Path) -> None:
         if config.mqtt.embedded:
             embedded = stack.enter_context(closing(EmbeddedBroker(config.mqtt)))
             embedded.ensure_running()
+        children = stack.enter_context(closing(Children()))
+        children.run(programs(path, config))
         pipelines = DurablePipelines(config.state_dir, engines, config.history_days * DAY_S)
         workers = stack.enter_context(closing(WorkerPool(config.workers)))
-        daemon = Daemon(path, config, pipelines, signals, embedded, workers)
+        daemon = Daemon(path, config, pipelines, signals, embedded, workers, children)
         if config.metrics:
             stack.enter_context(serve_metrics(config.metrics, daemon.counters, pipelines))
         daemon.serve()
@@ -64,10 +68,12 @@ class Daemon:
         signals: Signals,
         embedded: EmbeddedBroker | None,
         workers: WorkerPool,
+        children: Children,
     ) -> None:
         self.counters = Counters()
         self._path, self._config, self._pipelines = path, config, pipelines
         self._signals, self._embedded, self._workers = signals, embedded, workers
+        self._children = children
         self._session: Session | None = None
         self._v5 = config.mqtt.protocol != "3.1.1" and not config.mqtt.embedded
         self._offline: str | None = "not connected yet"
@@ -149,6 +155,7 @@ class Daemon:
         self._config, self._pipelines.history_s = config, config.history_days * DAY_S
         start_logging(config.log_format)
         self._adopt(self._pipelines.engines)
+        self._children.run(programs(self._path, config))
         if self._session:
             self._session.reconfigure(config)
         log.info("reloaded")
@@ -168,6 +175,7 @@ class Daemon:
                 log.warning("at full load: falls go first, and the rest waits at the broker")
             self.counters.load, self._reported_at, self._idle_s = load, now, 0.0
             notify_systemd("WATCHDOG=1")
+        self._children.supervise()
         changed = self._assess()
         session = self._session
         if session and session.online and (changed or self._reported_at == now or not self._report):
@@ -181,6 +189,7 @@ class Daemon:
         refusal = self._session and self._session.publisher.refusal
         refusing = refusal and f"the broker refuses events: {refusal}"
         troubles = [each for each in (self._offline, self._pipelines.trouble, refusing) if each]
+        troubles += self._children.problems
         if troubles == self.counters.troubles:
             return False
         self.counters.troubles = troubles

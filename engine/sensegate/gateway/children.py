@@ -1,0 +1,146 @@
+"""The programs that run beside the daemon. It starts them, restarts them and ends them."""
+
+import logging
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+FIRST_RESTART_S, LAST_RESTART_S = 0.25, 30.0
+STEADY_S = 10.0  # a program that has run this long has recovered
+GRACE_S = 10  # from SIGTERM to SIGKILL
+
+# Leads the child's process group, and ends that group once the daemon's end of its pipe closes.
+# The kernel closes it even after `kill -9`, so no child is orphaned.
+_TETHER = f"trap '' HUP INT TERM; read _; kill -TERM 0; sleep {GRACE_S}; kill -KILL 0"
+
+log = logging.getLogger(__name__)
+
+
+class Program(NamedTuple):
+    argv: Sequence[str | Path]
+    settings: object = None  # the part of the config that it uses: a change restarts it
+
+
+def subcommand(name: str, config_file: Path, settings: object) -> Program:
+    """`sensegate NAME CONFIG`, from the daemon's own installation."""
+    return Program([sys.executable, "-P", "-m", "sensegate", name, config_file], settings)
+
+
+class _Process:
+    """One run of a program, in its own process group so that Ctrl-C reaches only the daemon."""
+
+    def __init__(self, program: Program) -> None:
+        self.started, self.kill_at = time.monotonic(), float("inf")
+        self._tether = subprocess.Popen(
+            ["/bin/sh", "-c", _TETHER],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        try:
+            self.popen = subprocess.Popen(
+                program.argv,
+                stdin=subprocess.DEVNULL,
+                env={name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"},
+                process_group=self._tether.pid,
+            )
+        except OSError:
+            self._kill_group()
+            raise
+
+    @property
+    def stopping(self) -> bool:
+        return self.kill_at != float("inf")
+
+    def ask_to_stop(self) -> None:
+        if not self.stopping:
+            self.kill_at = time.monotonic() + GRACE_S
+            self.popen.terminate()
+
+    def kill(self) -> None:
+        self._kill_group()
+        self.popen.wait()
+
+    def _kill_group(self) -> None:
+        with self._tether, suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._tether.pid, signal.SIGKILL)
+
+
+class _Child:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.program: Program | None = None
+        self.process: _Process | None = None
+        self.problem: str | None = None
+        self._start_at, self._delay_s = 0.0, FIRST_RESTART_S
+
+    def become(self, program: Program | None) -> None:
+        if program != self.program:
+            self.program, self.problem = program, None
+            self._start_at, self._delay_s = 0.0, FIRST_RESTART_S
+            if self.process:
+                self.process.ask_to_stop()
+
+    def supervise(self, now: float) -> None:
+        if process := self.process:
+            code = process.popen.poll()
+            if code is not None or now >= process.kill_at:
+                process.kill()
+                self.process = None
+                if code is not None and not process.stopping:
+                    how = f"with exit code {code}" if code >= 0 else f"on signal {-code}"
+                    self._failed(now, f"ended {how}")
+            elif now - process.started >= STEADY_S:
+                self.problem, self._delay_s = None, FIRST_RESTART_S
+        if self.program and not self.process and now >= self._start_at:
+            try:
+                self.process = _Process(self.program)
+            except OSError as error:
+                self._failed(now, f"can't be started: {error}")
+
+    def _failed(self, now: float, why: str) -> None:
+        self.problem = f"{self.name} {why}"
+        log.error("%s; starting it again in %g s", self.problem, self._delay_s)
+        self._start_at, self._delay_s = now + self._delay_s, min(2 * self._delay_s, LAST_RESTART_S)
+
+
+class Children:
+    """Only `close` blocks, so a slow child never delays an alarm."""
+
+    def __init__(self) -> None:
+        self._children: dict[str, _Child] = {}
+
+    @property
+    def problems(self) -> list[str]:
+        """One for each program that has failed and has not run steadily since."""
+        return [child.problem for child in self._children.values() if child.problem]
+
+    def run(self, programs: Mapping[str, Program]) -> None:
+        """From now on run these, by name. One that is unchanged carries on undisturbed."""
+        for name in programs:
+            self._children.setdefault(name, _Child(name))
+        for name, child in self._children.items():
+            child.become(programs.get(name))
+        self.supervise()
+
+    def supervise(self) -> None:
+        """Call this about once a second, or more often."""
+        now = time.monotonic()
+        for child in self._children.values():
+            child.supervise(now)
+
+    def close(self) -> None:
+        """End them in reverse order of starting, so that the broker outlasts its clients."""
+        while self._children:
+            if process := self._children.popitem()[1].process:
+                process.ask_to_stop()
+                with suppress(subprocess.TimeoutExpired):
+                    process.popen.wait(GRACE_S)
+                process.kill()
