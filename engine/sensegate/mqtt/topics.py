@@ -4,7 +4,7 @@ from typing import Literal
 
 DEFAULT_PREFIX = "sensegate"
 
-Branch = Literal["in", "command", "event", "state"]
+Branch = Literal["in", "command", "event", "state", "status/notify"]
 
 
 class Topics:
@@ -14,6 +14,7 @@ class Topics:
         self.prefix = prefix
         self.status = f"{prefix}/status"
         self.report = f"{prefix}/status/report"
+        self.notify_status = f"{prefix}/status/notify"
         self.trace_requests = f"{prefix}/watch"
         # The starts of all that a gateway publishes, which a wide filter would bring back to it.
         self.published = (f"{prefix}/event/", f"{prefix}/state/", self.status, self.trace(""))
@@ -33,6 +34,9 @@ class Topics:
 
     def state(self, pipeline: str = "+", device: str = "+") -> str:
         return f"{self.prefix}/state/{pipeline}/{device}"
+
+    def notified(self, pipeline: str = "+", device: str = "+") -> str:
+        return f"{self.notify_status}/{pipeline}/{device}"
 
     def trace(self, subject: str = "#") -> str:
         return f"{self.prefix}/trace/{subject}"

@@ -17,6 +17,7 @@ from sensegate.model.manifest import Seconds
 from sensegate.mqtt.broker import Broker, Port
 from sensegate.mqtt.embedded import check_embedded
 from sensegate.mqtt.topics import DEFAULT_PREFIX, Topics
+from sensegate.pipelines.wearers import Notify, PersonName, Wearer, check_wearers
 
 Name = Annotated[str, Meta(pattern=r"\A[\w-]{1,64}\Z")]
 Prefix = Annotated[str, Meta(pattern=r"\A[\w-]+(/[\w-]+)*\Z", max_length=200)]
@@ -66,6 +67,19 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     home_assistant: bool | Prefix = False  # or its discovery prefix
     metrics: Metrics | None = None
     log_format: Literal["text", "json"] = "text"
+    wearers: dict[PersonName, Wearer] = field(default_factory=dict)
+    notify: Notify = field(default_factory=Notify)
+
+    def __post_init__(self) -> None:
+        check_wearers(self.wearers)
+        for name, wearer in self.wearers.items():
+            pipeline, device = wearer.key
+            if self.pipelines and pipeline not in self.pipelines:
+                known = ", ".join(self.pipelines)
+                raise ValueError(f"{name} wears {wearer.device}, but the pipelines are {known}")
+            allowed = self.pipelines[pipeline].allow if self.pipelines else None
+            if allowed is not None and device not in allowed:
+                raise ValueError(f"{name} wears {wearer.device}, which `allow` leaves out")
 
     @property
     def topics(self) -> Topics:
