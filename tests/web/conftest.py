@@ -22,7 +22,8 @@ def serve(servers):
     """Starts a dashboard for a gateway's config, and gives its address."""
 
     def start(config, **options):
-        return servers.enter_context(Dashboard(load_config(config), **options).in_background())
+        dashboard = Dashboard(load_config(config), config, **options)
+        return servers.enter_context(dashboard.in_background())
 
     return start
 

@@ -34,7 +34,7 @@ def test_a_real_fall_is_seen_explained_and_marked_false(data, mosquitto, gateway
     client = mosquitto.client("sensegate/state/#", "sensegate/event/#")
     page.goto(serve(gateway.config))
     expect(page.get_by_role("heading", name="No devices yet")).to_be_visible()
-    expect(page.locator("pre")).to_contain_text("-t sensegate/in/fall/my-device")
+    expect(page.locator("pre")).to_contain_text("sensegate simulate")
 
     send(client, "grandma", chunks(dated(falls(data)[0], time.time() - 20), 1.0))
     expect(page.get_by_role("heading", name="Fall: grandma")).to_be_visible()
@@ -95,7 +95,7 @@ def test_a_phone_and_a_keyboard_will_do_and_names_stay_text(mosquitto, gateway, 
 
     page.get_by_role("link", name="Gateway", exact=True).click()
     expect(page.locator("#refused")).to_contain_text("sensegate/in/fall/<b>bold")
-    page.locator("summary").press("Enter")
+    page.locator("#models summary").press("Enter")
     expect(page.get_by_role("heading", name="Credit")).to_be_visible()
     assert fits(page)
     assert page.locator("main img, #refused b").count() == 0

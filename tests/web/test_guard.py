@@ -9,6 +9,7 @@ import pytest
 from sensegate.errors import SensegateError
 from sensegate.pipelines.config import load_config
 from sensegate.web.server import Dashboard
+from sensegate.web.token import load_token
 from tests.broker import PATIENCE_S, free_port, until
 from tests.command import SENSEGATE, sensegate
 from tests.deploy.test_broker_security import locked  # noqa: F401
@@ -67,6 +68,54 @@ def test_a_password_guards_every_path(config, serve):
     assert visit(url, authorization=basic(PASSWORD)).status == 200
 
 
+def test_by_default_every_path_needs_the_token(config, serve):
+    url = serve(config)
+    origin, _, token = url.partition("/?token=")
+    for path in ("/", "/banner", "/history.csv", "/plotly.js", "/static/live.js", "/nowhere"):
+        assert visit(origin, path).status == 401
+    assert visit(origin, "/answer", ANSWER).status == 401
+    for wrong in ("", token[:-1], "%C3%A9"):
+        refused = visit(origin, f"/?token={wrong}")
+        assert (refused.status, refused.headers["set-cookie"]) == (401, None)
+    assert "?token=" in refused.text
+
+    let_in = visit(url)
+    assert token not in let_in.text
+    cookie, *flags = let_in.headers["set-cookie"].split("; ")
+    assert {"HttpOnly", "SameSite=Lax"} < set(flags)
+    assert visit(origin, "/gateway", cookie=cookie).status == 200
+    assert visit(origin, "/gateway", cookie=cookie[:-1]).status == 401
+
+
+def printed_token(config, *options, **environment):
+    command = [*SENSEGATE, "web", config, "--port", "0", *options]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, env=os.environ | environment, **pipes) as process:
+        url = process.stdout.readline().split()[-1]
+        status = visit(url, "/static/style.css").status
+        process.terminate()
+        assert status == 200
+        return url.partition("?token=")[2], process.stderr.read()
+
+
+def test_the_token_is_private_and_outlasts_a_restart(config, tmp_path):
+    token, _ = printed_token(config, XDG_STATE_HOME=str(tmp_path))
+    file = tmp_path / "sensegate/web-token"
+    assert (file.read_text(), file.stat().st_mode & 0o777) == (f"{token}\n", 0o600)
+    assert load_token(file) == token
+
+    another, warning = printed_token(config, XDG_STATE_HOME=str(file))  # it can't be a folder
+    assert len(another) == len(token)
+    assert "give --token-file" in warning
+
+
+@pytest.mark.parametrize("content", [b"", b"short\n", b"long enough, but; not for a URL", b"\xff"])
+def test_a_weak_or_damaged_token_is_refused(tmp_path, content):
+    (tmp_path / "token").write_bytes(content)
+    with pytest.raises(SensegateError, match="16 or more"):
+        load_token(tmp_path / "token")
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [
@@ -80,7 +129,7 @@ def test_a_password_guards_every_path(config, serve):
 )
 def test_it_will_not_start_unguarded(config, options, words):
     with pytest.raises(SensegateError, match=words):
-        Dashboard(load_config(config), **options)
+        Dashboard(load_config(config), config, **options)
 
 
 def test_a_bad_answer_is_named(config, serve):
@@ -115,7 +164,8 @@ def test_the_command_works_as_an_operator_under_the_shipped_acl(locked, gateway,
 
 def test_a_port_in_use_is_said_plainly(config):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        done = sensegate("web", config, "--port", taken.getsockname()[1], code=2)
+        options = ["--port", taken.getsockname()[1], "--token-file", config.with_name("token")]
+        done = sensegate("web", config, *options, code=2)
     assert "can't listen on 127.0.0.1" in done.stderr
 
 

@@ -72,7 +72,8 @@ def test_alarms_are_answered_without_the_store(mosquitto, gateway, serve, tmp_pa
     client = mosquitto.client("sensegate/event/#", "sensegate/command/#")
     # A browser that asks for much and never reads.
     with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as stuck:
-        stuck.sendall(b"GET /plotly.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 5)
+        request = f"GET /plotly.js?{urlsplit(url).query} HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        stuck.sendall(request.encode() * 5)
         send(client, "w1", falling(time.time() - 15))
         [fall] = until(lambda: client.events("fall"))
         text = shown(url, f"/event/{fall['id']}", "Active alarm")

@@ -9,7 +9,9 @@ from tests.broker import PATIENCE_S
 
 
 def visit(url, path="/", body=None, **headers):
-    """With a `body` it is a POST. The response gets its `text`."""
+    """With a `body` it is a POST. Any token in `url` is sent. The response gets its `text`."""
+    if token := urlsplit(url).query:
+        path += f"{'&' if '?' in path else '?'}{token}"
     headers = {name.replace("_", "-"): value for name, value in headers.items()}
     if isinstance(body, dict):
         body, headers = json.dumps(body), {"content-type": "application/json"} | headers

@@ -15,6 +15,7 @@ COMMANDS = {
     "doctor": "Listen to a broker, explain its traffic and suggest a config.",
     "record": "Save live samples as CSV recordings.",
     "replay": "Turn recordings into events, or play them into a broker.",
+    "simulate": "Send a simulated device's samples to one of a gateway's pipelines.",
     "history": "List or export the events that a gateway has stored.",
     "examples": "Export the alarms that wearers have labelled, for training.",
     "web": "Serve the live dashboard.",

@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
+from sensegate.cli.mqtt_user import MqttUser, as_user
 from sensegate.cli.options import GatewayFile
 from sensegate.errors import SensegateError
 from sensegate.logs import start_logging
-from sensegate.mqtt import broker
 from sensegate.mqtt.embedded import is_loopback
 from sensegate.pipelines.config import load_config
 from sensegate.web.server import PASSWORD_VARIABLE, Dashboard
+from sensegate.web.token import default_token_file, load_token
 
 log = logging.getLogger(__name__)
 
@@ -32,21 +32,24 @@ def command(
     password_file: Annotated[
         Path | None, typer.Option(help=f"Holds the password; default: ${PASSWORD_VARIABLE}.")
     ] = None,
-    mqtt_user: Annotated[
-        str | None,
+    token_file: Annotated[
+        Path | None,
         typer.Option(
-            metavar="NAME",
-            help=f"Log in to the broker as this user, with ${broker.PASSWORD_VARIABLE}.",
+            help="Holds the token that is needed when there is no password. Made if missing.",
+            show_default="~/.local/state/sensegate/web-token",
         ),
     ] = None,
+    mqtt_user: MqttUser = None,
 ) -> None:
     """Serve the dashboard: see each device, see why an alarm fired, and answer it."""
-    settings = load_config(config)
-    if mqtt_user:
-        settings = replace(settings, mqtt=_as_user(settings.mqtt, mqtt_user))
+    settings = as_user(load_config(config), mqtt_user)
     start_logging(settings.log_format)
     password = _read(password_file) if password_file else os.environ.get(PASSWORD_VARIABLE) or None
-    dashboard = Dashboard(settings, host, port, names=allow_host or (), password=password)
+    if password is not None and token_file:
+        raise SensegateError("a password replaces the token: give it or --token-file, not both")
+    token = _token(token_file) if password is None else None
+    names = allow_host or ()
+    dashboard = Dashboard(settings, config, host, port, names=names, password=password, token=token)
     if not is_loopback(host):
         log.warning("this is plain HTTP: on a network that you don't trust, put TLS in front")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -55,11 +58,14 @@ def command(
         dashboard.serve()
 
 
-def _as_user(mqtt: broker.Broker, name: str) -> broker.Broker:
-    """A broker's access list may well keep the gateway's own login from sending commands."""
-    if not (password := os.environ.get(broker.PASSWORD_VARIABLE)):
-        raise SensegateError(f"--mqtt-user needs its password in {broker.PASSWORD_VARIABLE}")
-    return replace(mqtt, username=name, password=password, password_env=None, password_file=None)
+def _token(file: Path | None) -> str | None:
+    if file:
+        return load_token(file)
+    try:
+        return load_token(default_token_file())
+    except (OSError, RuntimeError) as error:  # a service's user may have no home folder
+        log.warning("the token will change at each start (%s): give --token-file", error)
+        return None
 
 
 def _read(path: Path) -> str:

@@ -122,7 +122,7 @@ def _dashboard(config: Path, port: int) -> Iterator[str]:
         return
     from sensegate.web.server import Dashboard
 
-    with Dashboard(load_config(config), port=port).in_background() as url:
+    with Dashboard(load_config(config), config, port=port).in_background() as url:
         yield f"Dashboard: {url}"
 
 

@@ -51,6 +51,12 @@ class Route(NamedTuple):
     source: Source
     topic_filter: str
 
+    @property
+    def takes_any_native_device(self) -> bool:
+        """Whether a new device can join by sending native samples under a name of its choice."""
+        named_by_topic = self.topic_filter.count("+") == 1 and "#" not in self.topic_filter
+        return self.source.format == "native" and self.source.device is None and named_by_topic
+
 
 class Metrics(Struct, frozen=True, forbid_unknown_fields=True):
     host: str = "127.0.0.1"

@@ -1,11 +1,14 @@
-"""Who may ask: the dashboard shows health data, and can silence an alarm."""
+"""Access control. The dashboard shows health data, and can silence an alarm."""
 
 import base64
+import hashlib
 import hmac
 import re
 from collections.abc import Collection
+from typing import NamedTuple
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import HTTPConnection
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -23,26 +26,75 @@ _HEADERS = {
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
 }
+_COOKIE_S = 400 * 86400  # the longest that browsers allow
+
+
+class Token(NamedTuple):
+    """A secret that comes in the address as `?token=`, and from then on in a cookie."""
+
+    secret: str
+
+    @property
+    def cookie_name(self) -> str:
+        """Cookies ignore ports, so two dashboards on one machine need different names."""
+        return f"sensegate-{hashlib.sha256(self.secret.encode()).hexdigest()[:8]}"
+
+    def refusal(self, request: HTTPConnection) -> Response | None:
+        given = request.query_params.get("token", ""), request.cookies.get(self.cookie_name, "")
+        if any(hmac.compare_digest(each.encode(), self.secret.encode()) for each in given):
+            return None
+        return PlainTextResponse(
+            "This dashboard needs its token. Open the whole address that `sensegate web` printed "
+            "when it started. It ends in ?token= and some letters.",
+            401,
+        )
+
+    def headers(self, request: HTTPConnection) -> dict[str, str]:
+        """For the response to a request that was let in."""
+        if "token" not in request.query_params:
+            return {}
+        flags = f"Max-Age={_COOKIE_S}; Path=/; HttpOnly; SameSite=Lax"
+        return {"set-cookie": f"{self.cookie_name}={self.secret}; {flags}"}
+
+
+class Password(NamedTuple):
+    """A secret that the browser asks for, with any user name."""
+
+    secret: str
+
+    def refusal(self, request: HTTPConnection) -> Response | None:
+        if _has_password(request.headers, self.secret):
+            return None
+        challenge = {"www-authenticate": 'Basic realm="sensegate", charset="UTF-8"'}
+        return PlainTextResponse("Sign in with any user name and the password.", 401, challenge)
+
+    def headers(self, request: HTTPConnection) -> dict[str, str]:
+        return {}
 
 
 class Guard:
-    """`hosts` are the names that the dashboard goes by, besides loopback and its own address."""
+    """`hosts` are the dashboard's host names, besides loopback and its own address."""
 
-    def __init__(self, app: ASGIApp, hosts: Collection[str], password: str | None) -> None:
-        self._app, self._password = app, password
+    def __init__(self, app: ASGIApp, hosts: Collection[str], login: Token | Password) -> None:
+        self._app, self._login = app, login
         self._hosts = {_name(host) for host in hosts}
         if "" in self._hosts:
             raise SensegateError("--allow-host takes a bare name, such as gateway.local")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def hardened(message: Message) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        refusal = self._refusal(scope)
+        headers = _HEADERS if refusal else _HEADERS | self._login.headers(HTTPConnection(scope))
+
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                for name, value in _HEADERS.items():
+                for name, value in headers.items():
                     MutableHeaders(scope=message).setdefault(name, value)
             await send(message)
 
-        refusal = self._refusal(scope) if scope["type"] == "http" else None
-        await (refusal or self._app)(scope, receive, hardened)
+        await (refusal or self._app)(scope, receive, send_with_headers)
 
     def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
@@ -50,19 +102,16 @@ class Guard:
             return PlainTextResponse("Unknown host name. --allow-host NAME adds one.", 421)
         if _is_cross_site(scope["method"], headers):
             return PlainTextResponse("Requests from another site are refused.", 403)
-        if self._password and not _has_password(headers, self._password):
-            challenge = {"www-authenticate": 'Basic realm="sensegate", charset="UTF-8"'}
-            return PlainTextResponse("Sign in with any user name and the password.", 401, challenge)
-        return None
+        return self._login.refusal(HTTPConnection(scope))
 
     def _is_ours(self, host: str, own_address: str) -> bool:
-        """Another site can point its own name at this machine, and then pass for its origin."""
+        """Stops DNS rebinding, in which another site points its own name at this machine."""
         name = _name(host)
         return is_loopback(name) or name in (own_address, *self._hosts)
 
 
 def _name(host: str) -> str:
-    """Without its port, and in lower case. Empty for anything but a host and a port."""
+    """A Host header in lower case, without its port. Empty if it is malformed."""
     match = re.fullmatch(r"(?:([\w.-]+)|\[([\da-f:.]+)\])(?::\d+)?", host.lower())
     return match[1] or match[2] if match else ""
 
@@ -73,7 +122,7 @@ def _is_cross_site(method: str, headers: Headers) -> bool:
         return True
     if headers.get("sec-fetch-site") in (None, "same-origin", "none"):
         return False
-    # A link to an alarm, as in a notification, changes nothing and shows the other site nothing.
+    # Following a link, as from a notification, is safe: the other site can't read the page.
     return method != "GET" or headers.get("sec-fetch-dest") != "document"
 
 

@@ -1,46 +1,37 @@
-"""What to publish, and where, for a gateway that has no devices yet."""
+"""How to add a device to each pipeline: where to publish, and a command to try it with."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
-
-import msgspec
 
 from sensegate.pipelines.config import Config
 from sensegate.pipelines.live_traces import Model
-
-_TYPICAL = {
-    "z": 9.8,
-    "temperature": 21.4,
-    "humidity": 44,
-    "light": 310,
-    "co2": 640,
-    "cadence": 170,
-    "stride": 1.1,
-    "speed": 3.1,
-    "heart_rate": 150,
-}
+from sensegate.web.mirror import Mirror
 
 
-class Inlet(NamedTuple):
+class SampleSource(NamedTuple):
     pipeline: str
     topic: str
     format: str
     model: Model | None
-    command: str | None  # one that publishes a sample
+    in_use: bool  # its pipeline has a device
+    command: str | None  # sends a simulated device's samples
 
 
-def inlets(config: Config, models: Mapping[str, Model]) -> Iterator[Inlet]:
-    for name, source, topic in config.routes():
-        model = models.get(name)
-        form = source.format if isinstance(source.format, str) else "mapped"
-        command = _command(config, topic, model) if model and form == "native" else None
-        yield Inlet(name, topic, form, model, command)
-
-
-def _command(config: Config, topic_filter: str, model: Model) -> str:
-    topic = topic_filter.replace("+", "my-device").replace("#", "my-device")
-    sample = {name: _TYPICAL.get(name, 0) for name in model.manifest.channels}
-    broker = ["-h", config.mqtt.host, "-p", str(config.mqtt.tcp_port)]
-    message = ["-t", topic, "-m", msgspec.json.encode(sample).decode()]
-    return shlex.join(["mosquitto_pub", *broker, *message])
+def sample_sources(config: Config, config_file: Path, mirror: Mirror) -> Iterator[SampleSource]:
+    in_use = {pipeline for pipeline, _ in mirror.devices}
+    # By its whole path, since a new terminal may not have this Python environment on its PATH.
+    simulate = [sys.executable, "-m", "sensegate", "simulate", str(config_file.absolute())]
+    for route in config.routes():
+        name, form = route.pipeline, route.source.format
+        open_to_all = route.takes_any_native_device and config.pipelines[name].allow is None
+        yield SampleSource(
+            name,
+            route.topic_filter,
+            form if isinstance(form, str) else "mapped",
+            mirror.models.get(name),
+            name in in_use,
+            shlex.join([*simulate, name]) if open_to_all else None,
+        )

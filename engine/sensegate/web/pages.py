@@ -8,6 +8,7 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any
 
 from starlette.concurrency import run_in_threadpool
@@ -24,7 +25,7 @@ from sensegate.web.device_list import GROUPS, Row, judge, list_devices
 from sensegate.web.feed import Feed
 from sensegate.web.following import KEPT_EVENTS
 from sensegate.web.mirror import Mirror
-from sensegate.web.onboarding import inlets
+from sensegate.web.onboarding import sample_sources
 from sensegate.web.rendering import templates
 from sensegate.web.stored import Filter, Story
 
@@ -34,7 +35,8 @@ FIRST_ANSWER_S = 1.0
 
 
 class Pages:
-    def __init__(self, config: Config, mirror: Mirror, feed: Feed) -> None:
+    def __init__(self, config: Config, config_file: Path, mirror: Mirror, feed: Feed) -> None:
+        self._config_file = config_file
         self._config, self._mirror, self._feed = config, mirror, feed
 
     async def overview(self, request: Request) -> Response:
@@ -44,9 +46,14 @@ class Pages:
         group = query["show"] if query.get("show") in GROUPS else ""
         number = int(page) if page.isdecimal() else 1
         device_list = list_devices(mirror, search, group, number, time.monotonic())
-        ways_in = [] if mirror.devices else list(inlets(self._config, mirror.models))
+        sources = list(sample_sources(self._config, self._config_file, mirror))
         return self._render(
-            request, "overview", device_list=device_list, groups=GROUPS, group=group, inlets=ways_in
+            request,
+            "overview",
+            device_list=device_list,
+            groups=GROUPS,
+            group=group,
+            sources=sources,
         )
 
     async def device(self, request: Request) -> Response:

@@ -19,7 +19,8 @@ def _device_path(pipeline: str, device: str) -> str:
 
 def _link(request: Request, path: str | None = None, **changes: object) -> str:
     """This page's address, with some of its query changed. None takes a key out."""
-    query = {key: value for key, value in {**request.query_params, **changes}.items() if value}
+    merged = {**request.query_params, **changes, "token": None}  # a copied link must not leak it
+    query = {key: value for key, value in merged.items() if value}
     return f"{path or request.url.path}?{urlencode(query)}".removesuffix("?")
 
 

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from importlib.resources import files
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import uvicorn
@@ -22,9 +23,10 @@ from sensegate.mqtt.embedded import is_loopback
 from sensegate.pipelines.config import Config
 from sensegate.web.answers import Answers
 from sensegate.web.feed import Feed
-from sensegate.web.guard import Guard
+from sensegate.web.guard import Guard, Password, Token
 from sensegate.web.mirror import Mirror
 from sensegate.web.pages import Pages
+from sensegate.web.token import new_token
 
 PASSWORD_VARIABLE = "SENSEGATE_WEB_PASSWORD"
 MIN_PASSWORD = 12  # guesses are not throttled, since a lock-out would also shut a carer out
@@ -33,23 +35,31 @@ _PLOTLY = files("plotly") / "package_data" / "plotly.min.js"
 
 
 class Dashboard:
-    """It listens from the moment that it is made. Port 0 takes a free one."""
+    """Starts to listen when it is created. Port 0 takes a free one.
+
+    Visitors need the `password` if there is one, and otherwise the `token`, which is part of
+    `url`. With neither, it makes a token that lasts until it stops.
+    """
 
     def __init__(
         self,
         config: Config,
+        config_file: Path,
         host: str = "127.0.0.1",
         port: int = 0,
         *,
         names: Collection[str] = (),
         password: str | None = None,
+        token: str | None = None,
     ) -> None:
         _check_password(password, exposed=not all(map(is_loopback, (host, *names))))
         config.mqtt.check()
         self._socket = _listen(host, port)
-        self.url = _url(host, self._socket.getsockname()[1])
+        login = Password(password) if password else Token(token or new_token())
+        origin = _url(host, self._socket.getsockname()[1])
+        self.url = origin if password else f"{origin}/?token={login.secret}"
         settings = uvicorn.Config(
-            Guard(_app(config), [urlsplit(self.url).netloc, *names], password),
+            Guard(_app(config, config_file), [urlsplit(origin).netloc, *names], login),
             ws="none",
             log_config=None,
             log_level="warning",
@@ -74,10 +84,10 @@ class Dashboard:
             thread.join()
 
 
-def _app(config: Config) -> Starlette:
+def _app(config: Config, config_file: Path) -> Starlette:
     mirror = Mirror(config.prefix)
     feed = Feed(config, mirror)
-    pages = Pages(config, mirror, feed)
+    pages = Pages(config, config_file, mirror, feed)
     return Starlette(
         routes=[
             Route("/", pages.overview),
@@ -116,7 +126,7 @@ def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         return socket.create_server((host, port), family=family)
-    except (OSError, TypeError) as error:  # the latter for a name that can't be encoded
+    except (OSError, TypeError) as error:  # TypeError: the name can't be encoded
         raise SensegateError(f"can't listen on {host} port {port}: {error}") from error
 
 

@@ -17,11 +17,12 @@ export function morph(old, fresh) {
 }
 
 function copyAttributes(old, fresh) {
+  // Whether a <details> is open is the reader's choice.
   for (const name of old.getAttributeNames()) {
     if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
   }
   for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
+    if (name !== "open" && old.getAttribute(name) !== value) old.setAttribute(name, value);
   }
 }
 
