@@ -15,7 +15,7 @@ def test_the_signal_is_healthy_reaches_the_model_and_raises_no_alarm(model):
     rig = Rig(toy(channels=("pressure", "flow")) if model == "own" else bundle(model))
     for due, samples in islice(ordinary_messages(rig.engine.bundle.manifest, T0), 90):
         rig.push(samples, due)
-        assert model != "occupancy" or rig.answers  # at once, though a step takes a minute
+        assert due < T0 + 10 or rig.answers  # soon, even where a step takes a minute
     assert rig.t()[-1] > T0
     assert not rig.health()
     assert rig.engine.status("d")["alarm"] is None
