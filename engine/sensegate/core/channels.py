@@ -6,6 +6,8 @@ from sensegate.model.manifest import Feature
 
 GRAVITY = 9.80665
 AXES = ("x", "y", "z")
+GYRO_AXES = ("gx", "gy", "gz")
+DEVICE_CHANNELS = ("battery", "charging", "worn")  # about the device itself, for any pipeline
 
 
 class Channel(NamedTuple):
@@ -16,6 +18,9 @@ class Channel(NamedTuple):
 
 CHANNELS = {
     **dict.fromkeys(AXES, Channel("m/s²", -400.0, 400.0)),
+    # Wide enough for a model that was trained on degrees a second, or on a chip's raw counts.
+    **dict.fromkeys(GYRO_AXES, Channel("rad/s", -40_000.0, 40_000.0)),
+    "audio": Channel("", -1.0, 1.0),
     "temperature": Channel("°C", -40.0, 60.0),
     "humidity": Channel("%", 0.0, 100.0),
     "light": Channel("lux", 0.0, 200_000.0),
