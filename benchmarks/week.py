@@ -47,12 +47,13 @@ class Site:
         pipelines = self.pipelines
         pipelines.poll(BEGAN + second)
         pipelines.commit()
-        for event in list(pipelines.outbox.waiting.values()):
+        for event in pipelines.outbox:
             pipelines.outbox.confirm(event.id)
             if event.event_type in ("fall", "unresponsive"):
                 pipelines.command("fall", event.device, Command("acknowledge"), BEGAN + second)
-        pipelines.outbox.fresh.clear()
-        pipelines.touched.clear()
+        pipelines.outbox.take_new()  # as a publisher would
+        pipelines.take_touched()
+        pipelines.take_commanded()
 
     def _route(self, stream, payload, second):
         self.router.route(Delivery(f"sensegate/in/{stream}", payload), BEGAN + second)

@@ -99,10 +99,12 @@ def test_a_sensor_that_reads_zero_after_the_fall_still_raises_it(wrist, dies_aft
 
 def test_an_answer_to_an_older_fall_leaves_the_newer_alarm(wrist):
     first, second = fall(wrist), fall(wrist, T0 + 100)
+    [call] = [e for e in wrist.events if e.event_type == "needs_help" and e.t < second.t]
+    assert call.details["incident"] == first.id
     for command in ("acknowledge", "false_alarm"):
-        wrist.engine.command("d", Command(command, first.id))
+        wrist.engine.command("d", Command(command, call.id))
         assert wrist.engine.status("d")["alarm"]["id"] == second.id
-    with pytest.raises(RefusedError, match="no such fall"):
+    with pytest.raises(RefusedError, match="no open incident"):
         wrist.engine.command("d", Command("acknowledge", "0123"))
     wrist.engine.command("d", Command("acknowledge", second.id))
     assert wrist.engine.status("d")["alarm"] is None

@@ -2,54 +2,15 @@
 
 from itertools import pairwise
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sensegate import Samples
 from sensegate.core.detectors.fall_lessons import CLEAR_FALL, MAX_LESSONS
 from sensegate.core.events import Command
 from sensegate.errors import SensegateError
+from tests.core.stories import BUNDLE, LOOKAHEAD, RATE_HZ, G, Story
 from tests.toy import T0, Rig, toy
-
-RATE_HZ = 25
-LOOKAHEAD = 60
-G = 9.8
-BUNDLE = toy(
-    channels=("x", "y", "z", "score"),
-    hop=10,
-    lookahead=LOOKAHEAD,
-    task="binary",
-    detector={"kind": "fall"},
-)
-
-
-class Story:
-    """A wrist that hangs still, until things are made to happen to it."""
-
-    def __init__(self, seconds):
-        self.t = np.arange(round(seconds * RATE_HZ)) / RATE_HZ
-        self.xyz = np.tile([0.0, -G, 0.0], (len(self.t), 1))
-        self.score = np.zeros(len(self.t))
-
-    def fall(self, at, score=0.9, blow_g=4, lands=(G, 0, 0)):
-        step = round(at * RATE_HZ)
-        self.xyz[step:] = lands
-        self.xyz[step] *= blow_g
-        self.score[step - 10 + LOOKAHEAD : step + 25 + LOOKAHEAD] = score
-        return self
-
-    def move(self, start, stop, posture, hz=None):
-        span = (self.t >= start) & (self.t < stop)
-        noise = np.random.default_rng(0).normal(0, 0.15, span.sum())
-        sway = 0.3 * np.sin(2 * np.pi * hz * self.t[span]) if hz else noise
-        self.xyz[span] = np.outer(1 + sway, posture)
-        return self
-
-    def samples(self, start=0.0):
-        channels = dict(zip("xyz", self.xyz.T, strict=True)) | {"score": self.score}
-        return Samples(channels, t=T0 + start + self.t)
 
 
 def send(rig, samples, cuts=()):
@@ -65,7 +26,8 @@ def run(story, cuts=(), **detector):
 
 
 def told(rig):
-    events = [event for event in rig.events if event not in rig.health()]
+    """The detector's own events. `test_incidents.py` has what the engine makes of them."""
+    events = [e for e in rig.events if e.event_type in ("fall", "unresponsive", "got_up")]
     return [(event.event_type, round(event.t - T0, 2)) for event in events]
 
 
@@ -121,7 +83,7 @@ def test_a_model_without_acceleration_is_refused():
 def test_stillness_escalates_once_and_getting_up_follows():
     rig = run(Story(100).fall(5).move(80, 100, (0, -G, 0)))
     assert told(rig) == [("fall", 5.0), ("unresponsive", 37.0), ("got_up", 83.0)]
-    assert rig.events[1].details == {"fall_t": T0 + 5}
+    assert rig.events[2].details == {"fall_t": T0 + 5, "incident": rig.events[0].id}
     status = rig.engine.status("d")
     assert (status["down"], status["alarm"]["event_type"]) == (False, "unresponsive")
 
@@ -152,7 +114,7 @@ EVENTFUL = Story(75).fall(5).move(10, 16, (0, -G, 0)).fall(20).fall(24).move(62,
 @given(st.lists(st.integers(1, len(EVENTFUL.t) - 1), max_size=40))
 def test_cutting_changes_nothing(cuts):
     whole = run(EVENTFUL)
-    assert len(whole.events) == 6
+    assert len(told(whole)) == 6
     assert run(EVENTFUL, cuts).events == whole.events
 
 
@@ -235,4 +197,4 @@ def test_lessons_survive_a_restart(pupil):
 
 def test_a_false_alarm_does_not_escalate(pupil):
     send(pupil, Story(60).samples(pupil.start + 12))
-    assert [kind for kind, _ in told(pupil)] == ["fall"]
+    assert [event.event_type for event in pupil.events] == ["fall", "answered"]

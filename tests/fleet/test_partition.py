@@ -42,7 +42,7 @@ def log(*parts):
 
 def publish(partition, entries):
     partition.apply(entries)
-    events = [event.to_dict() for event in partition.outbox.waiting.values()]
+    events = [event.to_dict() for event in partition.outbox]
     for event in events:
         partition.outbox.confirm(event["id"])
     partition.settle()
@@ -82,7 +82,7 @@ def test_a_takeover_anywhere_gives_each_event_once_with_its_id(cuts):
 def test_the_position_waits_for_the_broker():
     owner, entries = partition(), log(wearer("w"))
     owner.apply(entries)
-    assert owner.outbox.waiting
+    assert owner.outbox
     assert owner.published == START
     publish(owner, [])
     assert owner.published == Position(entries[-1].time, len(entries))

@@ -86,7 +86,9 @@ def test_an_alarm_is_latched_answered_listed_and_exported(mosquitto, gateway, tm
     client.publish("sensegate/command/fall/w1", {"command": "false_alarm", "id": alarm["id"]})
     until(lambda: state(client)["alarm"] is None)
 
-    listed = sensegate("history", gateway.config, "--device", "w1", "--json").stdout
+    listed = sensegate(
+        "history", gateway.config, "--device", "w1", "--type", "fall", "--json"
+    ).stdout
     assert json.loads(listed.splitlines()[0]) == alarm
     assert alarm["id"] in sensegate("history", gateway.config).stdout
     assert ",fall,'=1-1,fall," in sensegate("history", gateway.config, "--csv").stdout

@@ -22,6 +22,7 @@ def describe(device, kind="fall"):
         device=device,
         kind=kind,
         event_types=["fall"],
+        has_alarms=kind == "fall",
     )
     return topic, json.loads(payload)["components"]
 

@@ -48,8 +48,8 @@ def test_an_alarm_overtakes_other_devices_events_but_not_its_own(tmp_path):
     story = ["silent", "recovered", "fall", "got_up", "fall", "unresponsive", "got_up"]
     backlog = [("silent", f"other{device}") for device in range(50)]
     for second, (event_type, device) in enumerate(backlog + [(each, "w1") for each in story]):
-        pipelines.outbox.add(Event(event_type, "fall", device, T0 + second, "fall@0"))
-    pipelines.outbox.release()
+        alarm = event_type in ("fall", "unresponsive")
+        pipelines.outbox.add([Event(event_type, "fall", device, T0 + second, "fall@0", {}, alarm)])
     publisher = Publisher(link, config, pipelines)
     publisher.pump()
     for mid, _ in enumerate(link.sent, 1):  # which grows meanwhile

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from sensegate.core.outcome import Example
+from sensegate.core.examples import Example
 from sensegate.core.packing import unpack
 from sensegate.model.manifest import FORMAT as BUNDLE_FORMAT
 from sensegate.model.manifest import parse_manifest
 from sensegate.storage.history import reading
-from sensegate.storage.store import FILE_NAME, FORMAT
+from sensegate.storage.store import FILE_NAME
 from tests.released.make import open_pipelines
 from tests.toy import T0
 from tests.wrist import falling
@@ -18,7 +18,7 @@ from tests.wrist import falling
 HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", [1])
 def test_a_store_opens_whole_and_its_streams_go_on(tmp_path, version):
     shutil.copy(HERE / f"store-{version}.db", tmp_path / FILE_NAME)
     pipelines = open_pipelines(tmp_path)
@@ -30,7 +30,7 @@ def test_a_store_opens_whole_and_its_streams_go_on(tmp_path, version):
     assert room.status("room")["occupied"] is True
     assert pace.status("runner")["speed"] == 3
     assert activity.status("phone")["activity"]
-    assert [each.event_type for each in pipelines.outbox.waiting.values()].count("fall") == 2
+    assert [each.event_type for each in pipelines.outbox].count("fall") == 2
     with reading(tmp_path) as store:
         assert len(list(store.history(event_type="fall"))) == 2
         assert {unpack(each, Example).confirmed for each in store.examples()} == {None, False}

@@ -25,7 +25,9 @@ def adder():
 
 def engines():
     return {
-        "fall": Engine(excerpts.bundle("fall"), max_devices=4),
+        "fall": Engine(
+            excerpts.bundle("fall"), max_devices=4, detector={"unwatched_after_s": 86400}
+        ),
         "sum": Engine(adder(), pipeline="sum", max_devices=4),
     }
 
@@ -102,7 +104,7 @@ class World:
         self.pipelines.commit()
         self.maybe_crash()
         self.unacknowledged.clear()
-        for event in list(self.pipelines.outbox.waiting.values()):
+        for event in self.pipelines.outbox:
             assert self.heard.setdefault(event.id, event) == event
             if self.random.random() < 0.2:
                 self.maybe_crash()
@@ -130,7 +132,7 @@ def test_every_history_matches_an_uninterrupted_run(tmp_path, monkeypatch, block
 
 def test_the_uninterrupted_run_has_a_fall_sums_and_silences():
     kinds = {event["event_type"] for event in uninterrupted()}
-    assert kinds == {"fall", "value", "silent", "recovered"}
+    assert kinds == {"fall", "needs_help", "value", "silent", "recovered"}
 
 
 def test_commands_and_evictions_are_redone_from_the_journal(tmp_path):

@@ -32,7 +32,7 @@ def latched(pipelines):
 
 
 def waiting_falls(pipelines):
-    return [e.device for e in pipelines.outbox.waiting.values() if e.event_type == "fall"]
+    return [e.device for e in pipelines.outbox if e.event_type == "fall"]
 
 
 def sql(folder, statement):
@@ -112,9 +112,9 @@ def test_one_bad_row_costs_no_other_device_its_alarm(tmp_path):
 
 def test_a_newer_store_is_refused_and_left_alone(tmp_path):
     start(tmp_path).close()
-    sql(tmp_path, "PRAGMA user_version = 2")
+    sql(tmp_path, "PRAGMA user_version = 99")
     before = (tmp_path / FILE_NAME).read_bytes()
-    with pytest.raises(SensegateError, match="store format 2"):
+    with pytest.raises(SensegateError, match="store format 99"):
         start(tmp_path)
     assert (tmp_path / FILE_NAME).read_bytes() == before
 

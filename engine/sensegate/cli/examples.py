@@ -5,7 +5,7 @@ import numpy as np
 import typer
 
 from sensegate.cli.options import GatewayFile
-from sensegate.core.outcome import Example
+from sensegate.core.examples import Example
 from sensegate.core.packing import unpack
 from sensegate.core.samples import Samples
 from sensegate.formats.recordings import write_csv

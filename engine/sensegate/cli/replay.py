@@ -117,7 +117,7 @@ def _usable(samples: Samples, engine: Engine, path: Path) -> Samples:
     every = engine.bundle.manifest.resampling == "filter"
     missing = [f.name for f in features if f.name not in samples.channels]
     needed = [f.name for f in features if f.name in missing and (every or not f.optional)]
-    if needed or not engine.wants(samples):
+    if needed or set(engine.settings.columns).isdisjoint(samples.channels):
         raise SensegateError(
             f"{path} has no column for {', '.join(needed or missing)}; it has "
             f"{', '.join(samples.channels)}. --column CHANNEL=HEADER names another"

@@ -7,20 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from sensegate.core.care import Context
 from sensegate.core.detectors.base import Trace
-from sensegate.core.events import Command, Event, Finding
+from sensegate.core.events import Command, Event, Finding, Sender
+from sensegate.core.examples import Example
 from sensegate.core.filtering import Raw, filter_all
 from sensegate.core.health import start_health
 from sensegate.core.intake import Intake, Notice, Restart, Steps
-from sensegate.core.outcome import Example, Outcome
+from sensegate.core.outcome import Outcome
 from sensegate.core.samples import Samples
 from sensegate.core.settings import StreamSettings
 from sensegate.core.stream import Recent, Stream, freeze, thaw
 from sensegate.core.table import Answer, Job, StateTable
+from sensegate.core.wear import WEAR_CHANNELS, WearReport
 from sensegate.errors import RefusedError
 from sensegate.model.bundle import Bundle, Tensor
 
 MAX_HOPS_A_ROUND = 64  # so that one long message doesn't size the whole batch
+UNDECIDED_S = 3.0  # the longest that samples wait for a poll while newer ones are pushed
 
 
 class Engine:
@@ -58,9 +62,9 @@ class Engine:
             reorder_s=reorder_s,
         )
         self.dropped: Counter[str] = Counter()  # samples, by reason
-        self.changed: set[str] = set()  # devices touched since the owner last emptied this
         self.on_trace: Callable[[str, Trace], None] | None = None  # given each device's scores
         self._columns = frozenset(self.settings.columns)
+        self._wear_channels = frozenset(WEAR_CHANNELS) - self._columns
         self._evict_after_s = evict_after_s
         self.table = StateTable(bundle, max_devices)
         self._streams: dict[str, Stream] = {}
@@ -68,6 +72,7 @@ class Engine:
         self._due = np.full(max_devices, math.inf)
         self._idle: dict[str, Stream] = {}  # those that may be evicted, in the order noticed
         self._ready: dict[str, Stream] = {}
+        self._changed: set[str] = set()
         self._events: list[Event] = []
         self._polled = -math.inf
 
@@ -82,23 +87,32 @@ class Engine:
 
     def push(self, device: str, samples: Samples, now: float) -> None:
         """Take one message. Raises `RefusedError`, and keeps none of it, if it can't be used."""
-        if not self.wants(samples):
+        for_model = not self._columns.isdisjoint(samples.channels)
+        of_wear = not self._wear_channels.isdisjoint(samples.channels)
+        if not (for_model or of_wear):
             wanted = ", ".join(self.bundle.manifest.channels)
             raise RefusedError("channels", f"it has none of the model's channels: {wanted}")
         stream = self._streams.get(device) or self._admit(device, now)
+        if stream.intake.work and now - stream.intake.heard > UNDECIDED_S:
+            self._decide_alarms(stream)
         if self._due[stream.row] <= now:
-            stream.intake.tick(now, self.settings, self.dropped)
+            self._fire_timers(stream, now)
         try:
-            stream.intake.push(samples, now, self.settings, self.dropped)
+            if for_model:
+                stream.intake.push(samples, now, self.settings, self.dropped)
         except RefusedError as error:
             stream.intake.trouble = str(error)
             raise
         finally:
             self._touch(stream)
+        if of_wear:
+            self._report(stream, WearReport.of(samples), now)
 
-    def wants(self, samples: Samples) -> bool:
-        """Whether the samples have any channel that this model can use."""
-        return not self._columns.isdisjoint(samples.channels)
+    def wants(self, device: str, samples: Samples) -> bool:
+        """Whether the samples have one of the model's channels, or are a known device's battery."""
+        if not self._columns.isdisjoint(samples.channels):
+            return True
+        return device in self and not self._wear_channels.isdisjoint(samples.channels)
 
     def poll(self, now: float) -> list[Event]:
         """Run all that is ready, as one batch, and give the events since the last call.
@@ -120,18 +134,33 @@ class Engine:
             self._touch(stream)
         return self._collect()
 
-    def command(self, device: str, command: Command) -> Example | None:
-        """Answer an alarm or reset a device. Gives the example, if one was newly labelled."""
-        stream = self._stream(device)
+    def command(self, device: str, command: Command, now: float | None = None) -> Example | None:
+        """Take a wearer's or a carer's command. Its events come with the next poll.
+
+        `now` defaults to the latest time given. Gives the example, if one was newly labelled.
+        """
+        stream = self._streams.get(device)
+        if now is None:
+            now = max(self._polled, stream.intake.heard if stream else 0.0)
+        if not stream and self.settings.has_alarms and command.command in ("sos", "test"):
+            stream = self._admit(device, now)  # a call for help needs no working sensor
+        stream = stream or self._stream(device)
         self._drain()
+        self._fire_timers(stream, now)
+        events: list[Event] = []
         example = None
         if command.command == "reset":
             stream.outcome.detector.forget()
             stream.intake.reset(self.settings)
         else:
-            example = stream.outcome.answer(command, self.settings)
-        self._touch(stream)
+            events, example = stream.outcome.command(command, now, self._context(stream))
+        self._emit(stream, events)
         return example
+
+    def take_changed(self) -> set[str]:
+        """The devices that have changed, or were forgotten, since the last call."""
+        changed, self._changed = self._changed, set()
+        return changed
 
     def status(self, device: str) -> dict[str, Any]:
         """A device's health, its latched alarm and what its detector last decided."""
@@ -143,18 +172,19 @@ class Engine:
         intake, outcome = stream.intake, stream.outcome
         period_s = intake.timeline.period_s
         rate_hz = 1 / period_s if period_s else None
-        return Recent(intake.arrived, rate_hz, outcome.t, outcome.x, outcome.examples)
+        return Recent(intake.arrived, rate_hz, outcome.t, outcome.x, outcome.examples())
 
     def example(self, event: Event) -> Example | None:
-        """The steps around a fall that `poll` has just given."""
-        stream = self._streams.get(event.device)
-        examples = stream.outcome.examples if stream else []
-        return next((each for each in examples if each.event is event), None)
+        """The steps around an alarm that `poll` has just given."""
+        stream = self._streams.get(event.device) if event.alarm else None
+        examples = stream.outcome.examples() if stream else []
+        return next((each for each in examples if each.event.id == event.id), None)
 
     def excuse(self, now: float, clock_step_s: float = 0.0) -> None:
         """Say that nothing could arrive until `now`, or that `now` has jumped: it's no silence."""
         for stream in self._streams.values():
             stream.intake.excuse(now, now - self._polled, clock_step_s, self.dropped)
+            stream.outcome.care.shift(clock_step_s)
             self._touch(stream)
         self._polled = now
 
@@ -201,10 +231,43 @@ class Engine:
     def _tick(self, now: float) -> None:
         for row in np.flatnonzero(self._due <= now).tolist():
             stream = self._by_row[row]
-            stream.intake.tick(now, self.settings, self.dropped)
-            self._touch(stream)
+            self._fire_timers(stream, now)
             if self._due[row] <= now:
                 self._evict(stream)
+
+    def _fire_timers(self, stream: Stream, now: float) -> None:
+        """In order of time, so that the rate of polling can't show in the events."""
+        intake, care = stream.intake, stream.outcome.care
+        while True:
+            until = min(now, self._care_due(stream))
+            intake.tick(until, self.settings, self.dropped)
+            if intake.work and (self._care_due(stream) <= now or now - intake.heard > UNDECIDED_S):
+                self._decide_alarms(stream)
+            if (due := self._care_due(stream)) <= until:
+                self._emit(stream, care.fire(self._context(stream)))
+            elif until == now and due > now:
+                break
+        self._touch(stream)
+
+    def _decide_alarms(self, stream: Stream) -> None:
+        """Run a stream's waiting steps now, since an alarm in them would start a timer."""
+        if self.settings.has_alarms:
+            self._touch(stream)
+            self._drain()
+
+    def _care_due(self, stream: Stream) -> float:
+        care = stream.outcome.care
+        return care.due(self._context(stream)) if care.has_timers else math.inf
+
+    def _context(self, stream: Stream) -> Context:
+        intake, sender = stream.intake, Sender(self.pipeline, stream.device, self.bundle.id)
+        lag_s = 0.0 if intake.last_t is None else intake.heard - intake.last_t
+        return Context(sender, self.settings, intake.heard, lag_s)
+
+    def _report(self, stream: Stream, report: WearReport, now: float) -> None:
+        if stream.outcome.care.wear.differs(report):
+            self._drain()  # what came before it is judged as it was worn then
+        self._emit(stream, stream.outcome.report(report, now, self._context(stream)))
 
     def _evict(self, stream: Stream) -> None:
         if stream.intake.work:
@@ -213,21 +276,21 @@ class Engine:
             del self._streams[stream.device], self._by_row[stream.row]
             self._due[stream.row] = math.inf
             self.table.release(stream.row)
-            self.changed.add(stream.device)
-            if len(self.changed) > 1000 + 4 * len(self._due):  # nobody is emptying it
-                self.changed.clear()
+            self._changed.add(stream.device)
+            if len(self._changed) > 1000 + 4 * len(self._due):  # nobody is taking them
+                self._changed.clear()
 
     def _touch(self, stream: Stream) -> None:
         """Bring the indexes up to date with a stream that has changed."""
         intake, device = stream.intake, stream.device
-        due = intake.due(self.settings)
+        due = min(intake.due(self.settings), self._care_due(stream))
         if intake.silent and not intake.timeline.waiting and not stream.precious:
             due = min(due, intake.heard + self._evict_after_s)
             self._idle[device] = stream
         else:
             self._idle.pop(device, None)
         self._due[stream.row] = due
-        self.changed.add(device)
+        self._changed.add(device)
         if intake.work:
             self._ready[device] = stream
 
@@ -274,7 +337,7 @@ class Engine:
                 self.table.clear(stream.row)
                 stream.outcome.restart()
             elif isinstance(item, Notice):
-                self._emit(stream, item.finding, None)
+                self._emit_health(stream, item.finding)
         return None
 
     def _job(self, stream: Stream, steps: Steps) -> Job:
@@ -303,9 +366,11 @@ class Engine:
             return
         if outcome.broken and len(trace.y):
             outcome.broken = False
-            self._emit(stream, Finding("recovered", trace.t[-1]), None)
-        for finding in findings:
-            self._emit(stream, finding, trace)
+            self._emit_health(stream, Finding("recovered", trace.t[-1]))
+        if findings or outcome.care.incidents.kept:
+            events = outcome.care.follow(findings, trace, self._context(stream))
+            if findings or events:
+                self._emit(stream, events)
 
     def _break(self, stream: Stream, trace: Trace, error: Exception) -> None:
         """One stream's bad scores must neither stop the others nor pass for health."""
@@ -314,13 +379,12 @@ class Engine:
         if not stream.outcome.broken:
             stream.outcome.broken = True
             details = {"reason": "model", "cause": f"the model's answer was unusable: {error}"}
-            self._emit(stream, Finding("fault", trace.t[-1], details), None)
+            self._emit_health(stream, Finding("fault", trace.t[-1], details))
 
-    def _emit(self, stream: Stream, finding: Finding, trace: Trace | None) -> None:
-        t = round(float(finding.t), 3)
-        event = Event(
-            finding.event_type, self.pipeline, stream.device, t, self.bundle.id, finding.details
-        )
-        stream.outcome.note(event, finding, trace)
-        self._events.append(event)
+    def _emit_health(self, stream: Stream, finding: Finding) -> None:
+        self._emit(stream, [stream.outcome.note_health(finding, self._context(stream))])
+
+    def _emit(self, stream: Stream, events: list[Event]) -> None:
+        self._events += events
+        stream.outcome.align_detector()
         self._touch(stream)

@@ -2,13 +2,23 @@
 
 import hashlib
 from datetime import UTC, datetime, timedelta
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FIRST_S, _LAST_S = -62e9, 253e9  # the years that `datetime` can spell
+
+MAX_PAUSE_S = 4 * 3600
+
+HEALTH_EVENTS = ("silent", "fault", "recovered")
+# What the engine adds to the events of a detector that has alarms.
+CARE_EVENTS = ("needs_help", "sos", "test", "answered", "lapsed", "paused", "resumed", "unwatched")
+
+CommandName = Literal[
+    "acknowledge", "false_alarm", "confirmed", "ok", "sos", "test", "pause", "resume", "reset"
+]
 
 
 class Finding(Struct, frozen=True):
@@ -17,8 +27,14 @@ class Finding(Struct, frozen=True):
     event_type: str
     t: float
     details: dict[str, Any] = {}
-    attention_t: list[float] = []  # for a fall's example; too long to publish
+    attention_t: list[float] = []  # for an alarm's example; too long to publish
     attention: list[float] = []
+    decided_t: float | None = None  # the step that settled it, if that is later than `t`
+    muted: bool = False  # not worth a question: it is published only if it leads to a call for help
+
+    @property
+    def decided(self) -> float:
+        return self.t if self.decided_t is None else self.decided_t
 
 
 class Event(Struct, frozen=True):
@@ -30,6 +46,7 @@ class Event(Struct, frozen=True):
     t: float
     model: str
     details: dict[str, Any] = {}
+    alarm: bool = False  # it wants a person's answer
 
     @property
     def id(self) -> str:
@@ -53,11 +70,30 @@ class Event(Struct, frozen=True):
         return msgspec.json.encode(self.to_dict()).decode()
 
 
-class Command(Struct, frozen=True, forbid_unknown_fields=True):
-    """An operator's answer. `id` names the event; without it, the device's latest alarm."""
+class Sender(NamedTuple):
+    """Addresses one stream's events."""
 
-    command: Literal["acknowledge", "false_alarm", "confirmed", "reset"]
+    pipeline: str
+    device: str
+    model: str
+
+    def event(self, event_type: str, t: float, /, **details: Any) -> Event:
+        t = round(float(t), 3)
+        return Event(event_type, self.pipeline, self.device, t, self.model, details)
+
+    def alarm(self, event_type: str, t: float, /, **details: Any) -> Event:
+        """An alarm that opens an incident, which takes its id."""
+        event = self.event(event_type, t)
+        return msgspec.structs.replace(event, details=details | {"incident": event.id}, alarm=True)
+
+
+class Command(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What a wearer or a carer says. An answer's `id` names the newest event that they saw."""
+
+    command: CommandName
     id: str | None = None
+    by: Annotated[str, Meta(max_length=100)] | None = None  # who says it
+    seconds: Annotated[float, Meta(gt=0, le=MAX_PAUSE_S)] | None = None  # of a pause
 
 
 def event_id(pipeline: str, device: str, event_type: str, t: float) -> str:

@@ -7,33 +7,22 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from msgspec import Struct, field
 
+from sensegate.core.care import Care, Context
 from sensegate.core.detectors.base import Detector, Trace
 from sensegate.core.events import Command, Event, Finding
+from sensegate.core.examples import Example
 from sensegate.core.intake import Steps
 from sensegate.core.resampling import empty
 from sensegate.core.samples import Array, energy
-from sensegate.core.settings import TRAIL_S, StreamSettings
+from sensegate.core.settings import StreamSettings
+from sensegate.core.wear import WearReport
 from sensegate.errors import RefusedError
 from sensegate.model.bundle import Tensor
 
 ALARMS = ("fall", "unresponsive")
-MAX_EXAMPLES = 8  # falls a device that can still be answered
 _HEALTH = {"silent": "silent", "fault": "fault", "recovered": "ok"}
 
 D = TypeVar("D", bound=Detector)
-
-
-class Example(Struct):
-    """The steps around a fall, and what the wearer said of it."""
-
-    event: Event
-    channels: tuple[str, ...]
-    t: Array  # [steps]
-    x: Tensor  # [steps, channels]
-    attention_t: list[float]
-    attention: list[float]
-    aliases: list[str] = []  # ids of the alarms that it led to
-    confirmed: bool | None = None
 
 
 class Outcome(Struct, Generic[D]):
@@ -44,8 +33,7 @@ class Outcome(Struct, Generic[D]):
     health: str = "ok"
     cause: str | None = None
     broken: bool = False  # the model or the detector failed on the latest steps
-    alarm: Event | None = None
-    examples: list[Example] = []
+    care: Care = field(default_factory=Care)
 
     def trace(
         self, steps: Steps, y: Tensor, attention: Tensor | None, settings: StreamSettings
@@ -80,62 +68,53 @@ class Outcome(Struct, Generic[D]):
         self.t, self.x, self.warm_until = self.t[:0], self.x[:0], -math.inf
         self.detector.restart()
 
-    def note(self, event: Event, finding: Finding, trace: Trace | None) -> None:
-        """Bring the device's state up to date with one of its events."""
-        if event.event_type in _HEALTH and trace is None:
-            self.health, self.cause = _HEALTH[event.event_type], event.details.get("cause")
-        elif event.event_type in ALARMS and trace is not None:
-            self.alarm = event
-            if event.event_type == "fall":
-                kept = self.examples[1 - MAX_EXAMPLES :]
-                self.examples = [*kept, _example(event, finding, trace)]
-            elif self.examples:
-                self.examples[-1].aliases.append(event.id)
+    def note_health(self, finding: Finding, context: Context) -> Event:
+        self.health, self.cause = _HEALTH[finding.event_type], finding.details.get("cause")
+        if context.settings.has_alarms:  # the samples' clock may be far behind the gateway's
+            self.care.note_watching(self.health, max(finding.t, context.heard - 60))
+        return context.sender.event(finding.event_type, finding.t, **finding.details)
 
-    def answer(self, command: Command, settings: StreamSettings) -> Example | None:
-        """Clear the alarm that a command names, and learn from it if the command says how."""
-        if command.command == "acknowledge":
-            if self.alarm and command.id not in (None, self.alarm.id):
-                self._clear(self._find(command.id))
-            else:
-                self.alarm = None
-            return None
-        example, confirmed = self._find(command.id), command.command == "confirmed"
-        self._clear(example)
+    def report(self, report: WearReport, now: float, context: Context) -> list[Event]:
+        events = self.care.report(report, now, context.sender)
+        if context.settings.has_alarms:
+            self.care.note_watching(self.health, now)
+        return events
+
+    def command(
+        self, command: Command, now: float, context: Context
+    ) -> tuple[list[Event], Example | None]:
+        """A command's events, and the example that it has newly labelled."""
+        settings, labels = context.settings, command.command in ("false_alarm", "confirmed")
+        if not settings.has_alarms and command.command in ("sos", "test", "pause"):
+            raise RefusedError("command", f"{command.command} needs a pipeline that has alarms")
+        incident = self.care.incidents.find(command.id) if labels else None
+        if labels and incident is None:
+            raise RefusedError("command", "the device has raised no alarm to answer")
+        events = self.care.command(command, now, context)
+        example, confirmed = incident and incident.example, command.command == "confirmed"
+        if not (incident and example) or incident.answers[-1].stale:
+            return events, None
         if example.confirmed == confirmed:
-            return None  # a repeat must not teach twice
+            return events, None  # a repeat must not teach twice
         example.confirmed = confirmed
         if example.channels == settings.manifest.channels:
-            self.detector.feedback(
-                example.event, example.t, example.x, confirmed, settings.manifest
-            )
-        return example
+            manifest = settings.manifest
+            self.detector.feedback(example.event, example.t, example.x, confirmed, manifest)
+        return events, example
+
+    def align_detector(self) -> None:
+        """Tell the detector whether the alarms that it is following up still stand."""
+        stages = {incident.stage for incident in self.care.incidents.watched()}
+        self.detector.dismiss(stages <= {"muted", "cancelled"})
+
+    def examples(self) -> list[Example]:
+        kept = self.care.incidents.kept
+        return [each.example for each in kept if each.example and each.stage != "muted"]
 
     def status(self, settings: StreamSettings) -> dict[str, Any]:
         return {
             "health": self.health,
             "cause": self.cause,
-            "alarm": self.alarm.to_dict() if self.alarm else None,
+            **self.care.status(),
             **self.detector.status(settings.detector),
         }
-
-    def _find(self, event_id: str | None) -> Example:
-        for example in reversed(self.examples):
-            if event_id in (None, example.event.id, *example.aliases):
-                return example
-        raise RefusedError("command", f"no such fall among the device's last {MAX_EXAMPLES}")
-
-    def _clear(self, example: Example) -> None:
-        # An answer to an older fall must leave a newer alarm standing.
-        if self.alarm and self.alarm.id in (example.event.id, *example.aliases):
-            self.alarm = None
-
-
-def _example(event: Event, finding: Finding, trace: Trace) -> Example:
-    """The same steps however many came at once: from the trail's reach to the lookahead's."""
-    manifest = trace.manifest
-    impact = int(trace.t.searchsorted(event.t - 0.5 / manifest.rate_hz))
-    before = round(TRAIL_S / 2 * manifest.rate_hz)
-    steps = slice(max(impact - before, 0), impact + manifest.lookahead + 1)
-    t, x = trace.t[steps].copy(), trace.x[steps].copy()
-    return Example(event, manifest.channels, t, x, finding.attention_t, finding.attention)

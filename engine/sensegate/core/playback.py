@@ -11,7 +11,7 @@ import numpy as np
 from sensegate.core.detectors.base import Trace
 from sensegate.core.engine import MAX_HOPS_A_ROUND, Engine
 from sensegate.core.events import Event
-from sensegate.core.outcome import Example
+from sensegate.core.examples import Example
 from sensegate.core.samples import Array, Samples
 from sensegate.core.table import MAX_BATCH
 from sensegate.errors import RefusedError
@@ -24,7 +24,7 @@ class Played:
     y: Tensor  # [steps, outputs]: the model's answer for each of those times
     events: list[Event] = field(default_factory=list)
     decided_t: list[float] = field(default_factory=list)  # the newest stamp pushed, by event
-    examples: list[Example] = field(default_factory=list)  # one a fall
+    examples: list[Example] = field(default_factory=list)  # one for each incident
 
 
 def chunks(samples: Samples, span_s: float) -> Iterator[Samples]:

@@ -8,7 +8,9 @@ import numpy as np
 
 from sensegate.core.channels import AXES, CHANNELS, limits
 from sensegate.core.detectors import configure
+from sensegate.core.events import CARE_EVENTS, HEALTH_EVENTS
 from sensegate.core.samples import rounded
+from sensegate.core.wear import WEAR_CHANNELS
 from sensegate.model.manifest import Feature, Manifest
 
 TRAIL_S = 10.0
@@ -29,10 +31,15 @@ class StreamSettings:
             manifest = msgspec.structs.replace(manifest, silent_after_s=silent_after_s)
         self.manifest = manifest
         self.detector_kind, self.detector_type, self.detector = configure(manifest, detector)
+        self.roles = self.detector.roles()
+        self.has_alarms = bool(self.detector.alarm_events())
         self.trust_clock = trust_clock
         self.reorder_s = reorder_s
         self.gap_s, self.silence_s = manifest.gap_s, manifest.silence_s
         self.slow = manifest.resampling == "hold"
+        # From a waveform's sample to the model's answer for it.
+        steps = 0 if self.slow else manifest.lookahead + manifest.hop
+        self.answer_delay_s = steps / manifest.rate_hz
 
         features = manifest.features
         self.required = tuple(index for index, each in enumerate(features) if not each.optional)
@@ -42,6 +49,7 @@ class StreamSettings:
         if self.derives_cadence:
             features += tuple(Feature(axis, CHANNELS[axis].unit) for axis in AXES)
         self.columns = tuple(feature.name for feature in features)
+        self.used_channels = tuple(dict.fromkeys(self.columns + WEAR_CHANNELS))
         self.low, self.high = rounded(np.array([limits(feature) for feature in features])).T
         # A message with less energy has no value out of range, and is spared a closer look.
         reach = float(min(-self.low.max(), self.high.min()))
@@ -49,3 +57,8 @@ class StreamSettings:
 
         history = max(round(TRAIL_S * manifest.rate_hz), manifest.window, MIN_TRAIL_STEPS)
         self.trail_steps = history + manifest.lookahead
+
+    def event_types(self) -> tuple[str, ...]:
+        """Each type of event that a stream can give."""
+        care = CARE_EVENTS if self.has_alarms else ()
+        return (*self.detector.event_types(), *care, *HEALTH_EVENTS, "battery_low")

@@ -9,9 +9,11 @@ from msgspec import Struct
 
 from sensegate.core import packing
 from sensegate.core.detectors import DETECTORS
+from sensegate.core.examples import Example
 from sensegate.core.health import start_health
 from sensegate.core.intake import Intake
-from sensegate.core.outcome import D, Example, Outcome
+from sensegate.core.migration import upgrade
+from sensegate.core.outcome import D, Outcome
 from sensegate.core.samples import Array
 from sensegate.core.seen_samples import SeenSamples
 from sensegate.core.settings import StreamSettings
@@ -19,7 +21,7 @@ from sensegate.errors import RefusedError, SensegateError
 from sensegate.model.bundle import Tensor
 from sensegate.model.manifest import Timing
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Stream:
@@ -31,7 +33,7 @@ class Stream:
     @property
     def precious(self) -> bool:
         """Whether it holds something that a person expects to find again."""
-        return self.outcome.alarm is not None or self.outcome.detector.has_learned()
+        return self.outcome.care.precious or self.outcome.detector.has_learned()
 
 
 class Recent(NamedTuple):
@@ -39,7 +41,7 @@ class Recent(NamedTuple):
     rate_hz: float | None  # as measured
     t: Array  # [steps]: the trail that the model has seen
     x: Tensor  # [steps, features]
-    examples: list[Example]  # its latest falls
+    examples: list[Example]  # of its latest alarms
 
 
 class _Header(Struct):
@@ -86,9 +88,11 @@ def thaw(data: bytes, model: str, settings: StreamSettings) -> Snapshot[Any]:
         header = packing.unpack(data, _Header)
         if header.format > FORMAT:
             raise SensegateError(f"snapshot format {header.format} needs a newer sensegate")
+        if header.format < FORMAT:
+            data = packing.pack(upgrade(packing.unpack(data, dict)))
         generic: Any = Snapshot
         snapshot: Snapshot[Any] = packing.unpack(data, generic[DETECTORS[header.kind]])
-    except (msgspec.DecodeError, KeyError) as error:
+    except (msgspec.DecodeError, KeyError, TypeError) as error:
         raise RefusedError("snapshot", f"damaged snapshot: {error}") from error
     if snapshot.kind != settings.detector_kind:
         snapshot.outcome.detector = settings.detector_type()

@@ -16,7 +16,7 @@ from sensegate.fleet.leases import Lease
 from sensegate.fleet.partition import Partition
 from sensegate.mqtt.connection import Connection, DisconnectedError
 from sensegate.mqtt.packets import READ_BYTES
-from sensegate.pipelines.publisher import STATE_EVERY_S, Publisher
+from sensegate.pipelines.publisher import Publisher
 
 HERALD = 0  # the partition whose owner speaks for the fleet, and leaves the will
 STATUS_EVERY_S = 5.0  # even unchanged, since an old owner's will may come late
@@ -34,7 +34,7 @@ class Outlet:
         self._config, self._partition, self._lease = config, partition, lease
         self._topic = config.topics.status if lease.partition == HERALD else None
         self._status: str | None = None
-        self._status_due = self._states_due = -math.inf
+        self._status_due, self._finishing = -math.inf, False
         self._wake, self._confirmed = asyncio.Event(), asyncio.Event()
 
     def announce(self, status: str) -> None:
@@ -44,14 +44,14 @@ class Outlet:
 
     async def flush(self) -> None:
         """Until the broker has the events so far."""
-        if self._partition.outbox.waiting or self._partition.router.commanded:
+        if self._partition.outbox or self._partition.urgent:
             self._confirmed.clear()
             self._wake.set()
             await self._confirmed.wait()
 
     async def finish(self) -> None:
         """Until it has the states too."""
-        self._states_due, self.idle = -math.inf, False
+        self._finishing, self.idle = True, False
         self._wake.set()
         while not self.idle:
             await asyncio.sleep(0.02)
@@ -111,16 +111,15 @@ class Outlet:
 
     def _turn(self, publisher: Publisher) -> None:
         partition, now = self._partition, time.monotonic()
-        publisher.refresh(partition.router.commanded)
-        partition.router.commanded.clear()
-        if now >= self._states_due:
-            self._states_due = now + STATE_EVERY_S
-            publisher.refresh(partition.take_changed())
+        if self._finishing:
+            publisher.check_states()
         if self._topic and self._status and now >= self._status_due:
             self._status_due = now + STATUS_EVERY_S
             publisher.retain(self._topic, self._status)
         publisher.pump()
         self.idle = publisher.idle
+        if publisher.checking:
+            self._wake.set()
         partition.settle()
-        if not partition.outbox.waiting:
+        if not partition.outbox:
             self._confirmed.set()

@@ -70,7 +70,7 @@ class PartitionOwner:
                 while True:
                     partition.apply(await entries.read())
                     # Not sooner, or states from the checkpoint would replace newer ones.
-                    if not self._publishing and (entries.caught_up or partition.outbox.waiting):
+                    if not self._publishing and (entries.caught_up or partition.outbox):
                         self._publishing = self._start(self.outlet.run())
                         log.info("partition %d: running, %d devices", self._number, len(partition))
                     if self._publishing:

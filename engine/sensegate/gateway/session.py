@@ -8,19 +8,18 @@ from contextlib import suppress
 from sensegate.mqtt.connection import Connection, DisconnectedError, wait
 from sensegate.pipelines.config import Config
 from sensegate.pipelines.counters import Counters
-from sensegate.pipelines.publisher import STATE_EVERY_S, Publisher
+from sensegate.pipelines.publisher import Publisher
 from sensegate.pipelines.router import Router
-from sensegate.storage.durable import DurablePipelines, Key
+from sensegate.storage.durable import DurablePipelines
 
 BURST_BYTES = 1 << 18  # a turn: some 250 of a wearable's messages
-MIN_SHARE_BYTES = 1 << 12  # for the rest, while falls' messages fill the turn
+MIN_SHARE_BYTES = 1 << 12  # for the rest, while urgent messages fill the turn
 BEHIND = 100  # messages in one read
 LINGER_S = 0.02  # the longest that a message waits for others to share its batch
 QUIET_S = 0.001
 ACKNOWLEDGE_AT = 10  # messages; a broker stops sending at about 20
 ACKNOWLEDGE_AFTER_S = 0.25
 COMMIT_AFTER_S = 2.0
-STATES_A_TURN = 128  # so that checking them holds up no alarm
 CLOCK_STEP_S = 2.0
 GOODBYE_S = 5.0
 
@@ -28,7 +27,7 @@ log = logging.getLogger(__name__)
 
 
 class Session:
-    """Falls have a connection and a broker's queue to themselves, and are read first.
+    """Pipelines with alarms have their own connection and queue at the broker, and are read first.
 
     Under overload the rest waits at the broker, so nothing piles up here.
     """
@@ -54,23 +53,20 @@ class Session:
         self.publisher = Publisher(self._links[0], config, pipelines)
         self._subscribing = self._started = self._crowded = False
         self._dirty_since: float | None = None
-        self._states_at = 0.0
-        self._unchecked: list[Key] = []  # devices whose state may have changed
         self._clock_offset_s = time.time() - time.monotonic()
 
     def reconfigure(self, config: Config) -> None:
         self._config, self._router = config, Router(config, self._pipelines, self._counters)
-        self._pipelines.touched.clear()
         self.publisher.start_over(config)
         if self._started:
             self._subscribe()
 
     def wait(self, longest_s: float, wake_fd: int) -> None:
         if self._started:
-            due = min(engine.next_due() for engine in self._pipelines.engines.values())
+            due = self._pipelines.next_due()
             commit_in_s = self._commit_due() - time.monotonic()
             longest_s = min(longest_s, due - time.time(), commit_in_s)
-        wait(self._links, 0.0 if self._unchecked else max(longest_s, 0.0), wake_fd)
+        wait(self._links, 0.0 if self.publisher.checking else max(longest_s, 0.0), wake_fd)
 
     def turn(self) -> None:
         began = time.monotonic()
@@ -91,7 +87,7 @@ class Session:
         with suppress(DisconnectedError):
             if self._started:
                 self._commit()
-                self.publisher.refresh([*self._unchecked, *self._pipelines.touched])
+                self.publisher.check_states()
                 self._flush(deadline)
                 self.publisher.retain(self._status, "stopped")
                 self._flush(deadline + 1)
@@ -103,7 +99,7 @@ class Session:
             link.close(orderly=False)
 
     def _receive(self, began: float) -> int:
-        """Read a burst. Only among many is a message kept waiting for company."""
+        """Under load, wait up to 20 ms to fill a batch. A lone message runs at once."""
         total = 0
         while True:
             urgent = self._links[0].read(BURST_BYTES)
@@ -163,9 +159,7 @@ class Session:
         unacknowledged = max(link.unacknowledged for link in self._links)
         if self._dirty_since is None and (unacknowledged or self._pipelines.dirty):
             self._dirty_since = time.monotonic()
-        urgent = (
-            self._pipelines.urgent or self._router.commanded or unacknowledged >= ACKNOWLEDGE_AT
-        )
+        urgent = self._pipelines.urgent or unacknowledged >= ACKNOWLEDGE_AT
         if urgent or time.monotonic() >= self._commit_due():
             self._commit()
 
@@ -183,19 +177,10 @@ class Session:
             link.acknowledge()
 
     def _publish(self) -> None:
-        router, touched = self._router, self._pipelines.touched
-        if router.home_assistant_started:
-            router.home_assistant_started = False
+        if self._router.take_home_assistant_start():
             self.publisher.start_over(self._config)
-        self.publisher.refresh(router.commanded)
-        router.commanded.clear()
-        if not self._unchecked and time.monotonic() >= self._states_at:
-            self._states_at, self._unchecked = time.monotonic() + STATE_EVERY_S, list(touched)
-            touched.clear()
-        self.publisher.refresh(self._unchecked[-STATES_A_TURN:])
-        del self._unchecked[-STATES_A_TURN:]
         self.publisher.pump()
-        for topic, payload in router.watch.messages(time.time()):
+        for topic, payload in self._router.traces.messages(time.time()):
             self._links[1].offer(topic, payload)
 
     def _flush(self, deadline: float) -> None:

@@ -9,7 +9,7 @@ from sensegate.core.channels import AXES, CHANNELS
 from sensegate.core.detectors.base import DetectorSettings
 from sensegate.core.detectors.fall import FallSettings
 from sensegate.core.detectors.presence import PresenceSettings
-from sensegate.core.outcome import Example
+from sensegate.core.examples import Example
 from sensegate.core.samples import Array
 from sensegate.model.bundle import Tensor
 from sensegate.model.manifest import Manifest

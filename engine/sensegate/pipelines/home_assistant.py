@@ -10,9 +10,8 @@ import msgspec
 
 from sensegate.mqtt.topics import Topics
 
-_HEALTH_EVENTS = ("silent", "fault", "recovered")
 _READINGS = ("pace", "value")  # sensors show these; as events they would flood the logbook
-_BUTTONS = {"acknowledge": "Acknowledge", "false_alarm": "False alarm", "confirmed": "Real fall"}
+_BUTTONS = {"acknowledge": "Acknowledge", "false_alarm": "False alarm", "confirmed": "Real alarm"}
 
 # Templates hold no user's text. A state is empty once the gateway has forgotten its device.
 _STATE = "{% set state = value_json | default({}) %}"
@@ -30,6 +29,7 @@ def discovery(
     device: str,
     kind: str,
     event_types: Iterable[str],
+    has_alarms: bool,
 ) -> tuple[str, bytes]:
     """The topic and payload to publish, retained, for a device with a detector of this `kind`."""
     identifier = _identifier(prefix, pipeline, device)
@@ -46,11 +46,11 @@ def discovery(
     }
     components = {
         name: component | {"state_topic": state, "availability": [gateway_up, trusted]}
-        for name, component in _readings(kind, state).items()
+        for name, component in (_alarm(state) if has_alarms else _readings(kind, state)).items()
     }
     components["problem"] = _problem(state)
     components["event"] = _event(event, event_types)
-    if kind == "fall":
+    if has_alarms:
         components |= {name: _button(command, name) for name in _BUTTONS}
     for name, component in components.items():
         component["unique_id"] = f"{identifier}_{name}"
@@ -81,11 +81,13 @@ def _template(expression: str) -> str:
     return f"{_STATE}{{{{ {expression} }}}}"
 
 
+def _alarm(state_topic: str) -> dict[str, Component]:
+    alarm = _binary_sensor("Alarm", "safety", f"'ON' if {_LATCHED} else 'OFF'")
+    return {"alarm": alarm | _attributes(state_topic, f"{_LATCHED} or {{}}")}
+
+
 def _readings(kind: str, state_topic: str) -> dict[str, Component]:
     match kind:
-        case "fall":
-            alarm = _binary_sensor("Alarm", "safety", f"'ON' if {_LATCHED} else 'OFF'")
-            return {"alarm": alarm | _attributes(state_topic, f"{_LATCHED} or {{}}")}
         case "presence":
             occupied = "{true: 'ON', false: 'OFF'}.get(state.get('occupied'))"
             return {"occupancy": _binary_sensor("Occupancy", "occupancy", occupied)}
@@ -107,7 +109,7 @@ def _problem(state_topic: str) -> Component:
 
 
 def _event(topic: str, event_types: Iterable[str]) -> Component:
-    types = dict.fromkeys([*event_types, *_HEALTH_EVENTS])
+    types = dict.fromkeys(event_types)
     return {
         "platform": "event",
         "name": "Event",

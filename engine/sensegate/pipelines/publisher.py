@@ -8,64 +8,75 @@ from collections.abc import Iterable
 import msgspec
 
 from sensegate.core.events import Event
-from sensegate.core.outcome import ALARMS
 from sensegate.mqtt.connection import MAX_IN_FLIGHT, Connection
 from sensegate.pipelines.config import Config
 from sensegate.pipelines.home_assistant import discovery
 from sensegate.pipelines.owner import Key, Pipelines
 
-RETRY_S = 10.0
-STATE_EVERY_S = 2.0
-ALARM_PLACES = 8  # of those in flight, so that an alarm needn't wait for the broker to free one
+RETRY_S = 10.0  # for an event that the broker refused
+STATE_EVERY_S = 2.0  # how often the states of devices that sent something are checked for a change
+STATES_A_TURN = 128  # so that checking them holds up no alarm
+ALARM_PLACES = 8  # of the messages in flight, kept free so that an alarm never waits for one
 
 log = logging.getLogger(__name__)
 
 
 class Publisher:
-    """Lives as long as its link, and starts by sending all that the broker may have lost."""
+    """Lives as long as its connection, and starts by sending all that the broker may have lost."""
 
-    def __init__(self, link: Connection, config: Config, pipelines: Pipelines) -> None:
+    def __init__(self, connection: Connection, config: Config, pipelines: Pipelines) -> None:
         self.refusal: str | None = None  # why the broker turned the latest message down
-        self._link, self._config, self._pipelines = link, config, pipelines
+        self._connection, self._config, self._pipelines = connection, config, pipelines
         self._topics = config.topics
-        self._alarms: deque[str] = deque()
-        self._others: defaultdict[Key, deque[str]] = defaultdict(deque)
-        self._refused: list[str] = []
-        self._retry_at = 0.0
-        self._stale: dict[Key, None] = {}  # an ordered set
+        self._alarms: deque[Event] = deque()
+        self._others: defaultdict[Key, deque[Event]] = defaultdict(deque)
+        self._refused: list[Event] = []
+        self._retry_at = self._check_at = 0.0
+        self._unchecked: list[Key] = []  # devices whose state may have changed
+        self._stale: dict[Key, None] = {}  # those next to be checked, as an ordered set
         self._published: dict[Key, int] = {}  # a hash of each retained state
-        self._in_flight: dict[int, str | None] = {}
-        link.on_delivered = self._on_delivered
-        pipelines.outbox.fresh = list(pipelines.outbox.waiting)
+        self._in_flight: dict[int, Event | None] = {}  # by packet id
+        connection.on_delivered = self._on_delivered
+        pipelines.outbox.take_new()
+        self._queue(pipelines.outbox)
         self.start_over(config)
 
     @property
     def idle(self) -> bool:
-        queued = self._alarms or self._others or self._stale or self._pipelines.outbox.fresh
-        return not (queued or self._in_flight)
+        queued = self._alarms or self._others or self._stale or self._pipelines.outbox.has_new
+        return not (queued or self._unchecked or self._in_flight)
+
+    @property
+    def checking(self) -> bool:
+        """Whether `pump` has more states to check without waiting for the broker."""
+        return bool(self._unchecked)
 
     def start_over(self, config: Config) -> None:
         """Send every device's discovery and state again."""
-        engines = self._pipelines.engines
-        gone = [key for key in self._published if key[0] not in engines]
+        gone = [key for key in self._published if key[0] not in self._pipelines.engines]
         self._config, self._published = config, dict.fromkeys(gone, 0)
-        self.refresh([*gone, *((name, d) for name in engines for d in engines[name].devices())])
+        self._refresh([*gone, *self._pipelines.streams()])
 
-    def refresh(self, keys: Iterable[Key]) -> None:
-        """Publish these devices' states, if they have changed."""
-        self._stale.update(dict.fromkeys(keys))
+    def check_states(self) -> None:
+        """Publish every state that has changed, without waiting for the next round."""
+        self._unchecked += self._pipelines.take_touched()
+        self._check_at = time.monotonic() + STATE_EVERY_S
 
     def retain(self, topic: str, payload: bytes | str) -> None:
-        self._in_flight[self._link.publish(topic, payload, retain=True)] = None
+        self._in_flight[self._connection.publish(topic, payload, retain=True)] = None
 
     def pump(self) -> None:
-        outbox = self._pipelines.outbox
-        if self._refused and time.monotonic() >= self._retry_at:
-            outbox.fresh, self._refused = self._refused + outbox.fresh, []
-        for event_id in outbox.fresh:
-            if event := outbox.waiting.get(event_id):
-                self._queue(event_id, event)
-        outbox.fresh = []
+        """Send as much as the broker will take now."""
+        now = time.monotonic()
+        if self._refused and now >= self._retry_at:
+            self._queue(self._refused)
+            self._refused = []
+        self._queue(self._pipelines.outbox.take_new())
+        self._refresh(self._pipelines.take_commanded())
+        if not self._unchecked and now >= self._check_at:
+            self.check_states()
+        self._refresh(self._unchecked[-STATES_A_TURN:])
+        del self._unchecked[-STATES_A_TURN:]
         while len(self._in_flight) < MAX_IN_FLIGHT:
             if self._alarms:
                 self._send_event(self._alarms.popleft())
@@ -83,20 +94,24 @@ class Publisher:
             else:
                 break
 
-    def _queue(self, event_id: str, event: Event) -> None:
-        key = event.pipeline, event.device
-        self._others[key].append(event_id)
-        if event.event_type in ALARMS:
-            # Its device's earlier events go too: an old `got_up` must not follow a new fall.
-            self._alarms += self._others.pop(key)
+    def _refresh(self, keys: Iterable[Key]) -> None:
+        self._stale.update(dict.fromkeys(keys))
 
-    def _send_event(self, event_id: str) -> None:
-        if event := self._pipelines.outbox.waiting.get(event_id):
+    def _queue(self, events: Iterable[Event]) -> None:
+        for event in events:
             key = event.pipeline, event.device
-            mid = self._link.publish(self._topics.event(*key), event.to_json())
-            self._in_flight[mid] = event_id
-            if event.event_type in ALARMS:
-                self._send_state(key)  # the latch is for whoever missed the event: no waiting
+            self._others[key].append(event)
+            if event.alarm:
+                # Its device's earlier events go too: an old all-clear must not follow a new alarm.
+                self._alarms += self._others.pop(key)
+
+    def _send_event(self, event: Event) -> None:
+        if event in self._pipelines.outbox:
+            key = event.pipeline, event.device
+            mid = self._connection.publish(self._topics.event(*key), event.to_json())
+            self._in_flight[mid] = event
+            if event.alarm:
+                self._send_state(key)  # at once, for whoever missed the event
             else:
                 self._stale[key] = None
 
@@ -113,7 +128,8 @@ class Publisher:
                 pipeline=key[0],
                 device=key[1],
                 kind=engine.settings.detector_kind,
-                event_types=engine.settings.detector.event_types(),
+                event_types=engine.settings.event_types(),
+                has_alarms=engine.settings.has_alarms,
             )
             self.retain(topic, payload)
         state = msgspec.json.encode(engine.status(key[1]))
@@ -122,14 +138,14 @@ class Publisher:
             self.retain(self._topics.state(*key), state)
 
     def _on_delivered(self, mid: int, refusal: str | None) -> None:
-        event_id = self._in_flight.pop(mid, None)
-        if event_id is None:
+        event = self._in_flight.pop(mid, None)
+        if event is None:
             return
         if refusal is None:
-            self._pipelines.outbox.confirm(event_id)
+            self._pipelines.outbox.confirm(event.id)
         else:
             if refusal != self.refusal:
                 log.error("the broker refuses events (%s); they are kept and tried again", refusal)
-            self._refused.append(event_id)
+            self._refused.append(event)
             self._retry_at = time.monotonic() + RETRY_S
         self.refusal = refusal

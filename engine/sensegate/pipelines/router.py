@@ -4,12 +4,14 @@ import math
 import zlib
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import get_args
 
 import msgspec
 
-from sensegate.core.events import Command
+from sensegate.core.events import Command, CommandName
 from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError
+from sensegate.formats.device_ids import check_device
 from sensegate.formats.topic_filters import covers, widest, wildcards
 from sensegate.mqtt.packets import Delivery
 from sensegate.pipelines.config import Config, Route
@@ -23,9 +25,7 @@ MAX_COMMAND_BYTES = 1024
 
 class Router:
     def __init__(self, config: Config, pipelines: Pipelines, counters: Counters) -> None:
-        self.commanded: set[tuple[str, str]] = set()  # for the owner to empty
-        self.home_assistant_started = False
-        self.watch = LiveTraces(config.prefix, pipelines.engines)
+        self.traces = LiveTraces(config.prefix, pipelines.engines)
         self._config, self._pipelines, self._counters = config, pipelines, counters
         self._topics = config.topics
         self._birth = config.discovery_prefix and f"{config.discovery_prefix}/status"
@@ -33,11 +33,12 @@ class Router:
             name: RateLimit(each.max_messages_per_s, pipelines.engines[name])
             for name, each in config.pipelines.items()
         }
+        self._home_assistant_started = False
         self._routes = config.routes()
         self._matching = lru_cache(maxsize=1 << 15)(lambda topic: tuple(self._match(topic)))
 
     def subscriptions(self) -> list[list[str]]:
-        """The filters of the session for falls and commands, and of the one for the rest."""
+        """The filters of the session for alarms and commands, and of the one for the rest."""
         urgent = {self._topics.command(), *([self._birth] if self._birth else [])}
         urgent |= {each.topic_filter for each in self._routes if self._is_urgent(each.pipeline)}
         filters = (
@@ -50,17 +51,22 @@ class Router:
         for rate_limit in self._rate_limits.values():
             rate_limit.expect_backlog(now, away_s)
 
+    def take_home_assistant_start(self) -> bool:
+        """Whether Home Assistant has started since the last call, and so needs discovery again."""
+        started, self._home_assistant_started = self._home_assistant_started, False
+        return started
+
     def route(self, message: Delivery, now: float) -> None:
         topic = message.topic
         try:
             if topic.startswith(self._topics.published):
                 return
             if topic == self._birth:
-                self.home_assistant_started |= message.payload == b"online"
+                self._home_assistant_started |= message.payload == b"online"
             elif message.retain:
                 raise RefusedError("retained", "a retained message may be of any age")
             elif topic == self._topics.trace_requests:
-                self.watch.request(message.payload, now)
+                self.traces.request(message.payload, now)
             elif key := self._topics.address("command", topic):
                 self._command(*key, message, now)
             else:
@@ -71,7 +77,7 @@ class Router:
             self._counters.refuse(topic, RefusedError("internal", repr(error)))
 
     def _is_urgent(self, pipeline: str) -> bool:
-        return self._pipelines.engines[pipeline].settings.detector_kind == "fall"
+        return self._pipelines.engines[pipeline].settings.has_alarms
 
     def _match(self, topic: str) -> Iterator[Route]:
         return (each for each in self._routes if wildcards(each.topic_filter, topic) is not None)
@@ -98,11 +104,10 @@ class Router:
     def _push(self, route: Route, device: str, samples: Samples, now: float) -> None:
         name = route.pipeline
         # A shared topic also carries lamps and switches, which are nobody's mistake.
-        if route.source.format != "native" and not self._pipelines.engines[name].wants(samples):
+        shared = route.source.format != "native"
+        if shared and not self._pipelines.engines[name].wants(device, samples):
             return
-        allowed = self._config.pipelines[name].allow
-        if allowed is not None and device not in allowed:
-            raise RefusedError("not_allowed", f"{device} is not on the allow-list of {name}")
+        self._check_allowed(name, device)
         self._rate_limits[name].spend(device, samples, now)
         self._pipelines.push(name, device, samples, now)
         lag_s = math.nan if samples.t is None else now - samples.t.item(-1)
@@ -110,8 +115,15 @@ class Router:
 
     def _command(self, pipeline: str, device: str, message: Delivery, now: float) -> None:
         if message.payload and not self._is_repeat(message):  # an empty one clears a retained one
-            self._pipelines.command(pipeline, device, parse_command(message.payload), now)
-            self.commanded.add((pipeline, device))
+            command = parse_command(message.payload)
+            if command.command in ("sos", "test"):  # these can add a device
+                self._check_allowed(pipeline, check_device(device))
+            self._pipelines.command(pipeline, device, command, now)
+
+    def _check_allowed(self, pipeline: str, device: str) -> None:
+        settings = self._config.pipelines.get(pipeline)
+        if settings and settings.allow is not None and device not in settings.allow:
+            raise RefusedError("not_allowed", f"{device} is not on the allow-list of {pipeline}")
 
     def _is_repeat(self, message: Delivery) -> bool:
         if not message.mid:
@@ -129,5 +141,5 @@ def parse_command(payload: bytes) -> Command:
             return msgspec.json.decode(payload, type=Command)
         return msgspec.convert({"command": payload.decode().strip().lower()}, Command)
     except ValueError as error:
-        hint = "use acknowledge, false_alarm, confirmed or reset"
-        raise RefusedError("command", f"{error}; {hint}") from error
+        names = ", ".join(get_args(CommandName))
+        raise RefusedError("command", f"{error}; the commands are {names}") from error

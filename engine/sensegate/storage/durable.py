@@ -1,7 +1,7 @@
-"""The engines, made durable: after `commit`, a crash can't undo what was pushed.
+"""The pipelines with a store around them: after `commit`, a crash can't undo what was pushed.
 
-It has no network and no clock, so a test can put it through any history. A disk that fails never
-stops it: it says so in `trouble`, carries on in memory, and saves everything once it can.
+It has no network and no clock, so a test can put it through any history. If the disk fails, it
+says so in `trouble`, carries on in memory, and saves everything once it can.
 """
 
 import logging
@@ -13,13 +13,14 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from sensegate.core.engine import Engine
-from sensegate.core.events import Command, Event
-from sensegate.core.outcome import Example
+from sensegate.core.events import Command
+from sensegate.core.examples import Example
 from sensegate.core.packing import pack, unpack
 from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError
-from sensegate.pipelines.inputs import Commanded, Excused, Group, Pushed, Record
 from sensegate.pipelines.outbox import Outbox
+from sensegate.pipelines.owner import Key, Pipelines
+from sensegate.storage.journal import Commanded, Excused, Group, Pushed, Record
 from sensegate.storage.recovery import Recovered, recover, restore
 from sensegate.storage.store import FILE_NAME, Change, Store, Stored, is_damage, set_aside
 
@@ -33,17 +34,15 @@ RECEIPTS = 2048  # more than a broker has in flight
 MAX_UNSAVED_EVENTS = 20_000
 MAX_UNSAVED_EXAMPLES = 1_000
 
-Key = tuple[str, str]  # pipeline, device
-
 log = logging.getLogger(__name__)
 
 
-class DurablePipelines:
+class DurablePipelines(Pipelines):
     def __init__(self, folder: Path, engines: dict[str, Engine], history_s: float) -> None:
-        self.engines, self.history_s = engines, history_s
+        super().__init__(engines)
+        self.history_s = history_s
         self.trouble: str | None = None  # why nothing is being saved
         self.set_aside: Path | None = None  # where a damaged store went
-        self.touched: set[Key] = set()  # for the owner to empty
         self._folder = folder
         self._store: Store | None = None
         self._records: list[Record] = []
@@ -52,7 +51,7 @@ class DurablePipelines:
         self._unsaved: set[Key] = set()
         self._round: list[Key] = []  # the streams that the current snapshot has still to save
         self._round_seq: int | None = None
-        self._retry_at = self.polled = -math.inf
+        self._retry_at = -math.inf
         self._suspect: Exception | None = None  # why the file must not be written to
 
         found = self._open()
@@ -62,44 +61,32 @@ class DurablePipelines:
         self._seq, self._journal_bytes = found.seq, found.journal_bytes
         self._snapshot_at = found.polled + SNAPSHOT_EVERY_S
         self._change.examples = [_kept(unpack(each, Example)) for each in found.examples]
-        self._gather()
+        self._unsaved.update(found.streams)
         if found.damage:
             self._fail(found.damage, damaged=True)
 
     @property
-    def urgent(self) -> bool:
-        """Whether an event is waiting for a commit."""
-        return bool(self.outbox.held)
-
-    @property
     def dirty(self) -> bool:
         saving = self._round_seq is not None
-        return bool(self._records or saving or self.outbox.delivered or self.trouble)
+        return bool(self._records or saving or self.outbox.has_confirmed or self.trouble)
 
     def push(self, pipeline: str, device: str, samples: Samples, now: float) -> None:
         engine = self.engines[pipeline]
         try:
-            engine.push(device, samples, now)
+            super().push(pipeline, device, samples, now)
         finally:
-            if device in engine and engine.wants(samples):  # even if refused, it may be new
-                self._records.append(
-                    Pushed.of(pipeline, device, now, samples, engine.settings.columns)
-                )
+            # Even a refused message may have added its device.
+            if device in engine and engine.wants(device, samples):
+                used = engine.settings.used_channels
+                self._records.append(Pushed.of(pipeline, device, now, samples, used))
 
     def command(self, pipeline: str, device: str, command: Command, now: float) -> None:
-        if pipeline not in self.engines:
-            raise RefusedError("command", "there is no such pipeline")
-        self.poll(now)
-        if example := self.engines[pipeline].command(device, command):
-            self._change.examples.append(_kept(example))
+        super().command(pipeline, device, command, now)
         self._records.append(Commanded(pipeline, device, now, command))
 
     def excuse(self, now: float, clock_step_s: float = 0.0) -> None:
-        self.poll(self.polled)
         self._records.append(Excused(self.polled, now, clock_step_s))
-        self.polled = now
-        for engine in self.engines.values():
-            engine.excuse(now, clock_step_s)
+        super().excuse(now, clock_step_s)
 
     def is_repeat(self, receipt: int, redelivered: bool) -> bool:
         """For messages with no stamp to tell by: whether this one was committed before a crash."""
@@ -109,17 +96,6 @@ class DurablePipelines:
         self._new_receipts.append(receipt)
         return False
 
-    def poll(self, now: float) -> list[Event]:
-        self.polled = now
-        events = [event for engine in self.engines.values() for event in engine.poll(now)]
-        for event in events:
-            self.outbox.add(event)
-            self._change.events.append((event, now))
-            if example := self.engines[event.pipeline].example(event):
-                self._change.examples.append(_kept(example))
-        self._gather()
-        return events
-
     def note_subscriptions(self, subscriptions: list[list[str]]) -> None:
         """A broker's session keeps old filters, so they are remembered until they are undone."""
         self.subscriptions = subscriptions
@@ -128,6 +104,7 @@ class DurablePipelines:
     def commit(self, *, everything: bool = False) -> None:
         """Save what has happened, in one transaction, and let its events out."""
         self.poll(self.polled)
+        self._gather()
         records, receipts = self._records, self._new_receipts
         self._records, self._new_receipts = [], []
         self._seq += 1
@@ -138,7 +115,6 @@ class DurablePipelines:
                 self._save_everything()
         except (sqlite3.Error, OSError) as error:
             self._fail(error)
-        self.outbox.release()
         del self._change.events[:-MAX_UNSAVED_EVENTS]
         del self._change.examples[:-MAX_UNSAVED_EXAMPLES]
 
@@ -181,12 +157,14 @@ class DurablePipelines:
                     restore(store, engine, device)
 
     def _gather(self) -> None:
-        for name, engine in self.engines.items():
-            if engine.changed:
-                keys = {(name, device) for device in engine.changed}
-                self._unsaved |= keys
-                self.touched |= keys
-                engine.changed.clear()
+        """Add what the engines have done to the next transaction."""
+        events, examples, streams = self.take_changes()
+        self._unsaved |= streams
+        change = self._change
+        change.events += [(event, self.polled) for event in events]
+        change.examples += map(_kept, examples)
+        change.queued = {event.id: pack(event) for event in self.outbox.add(events)}
+        change.delivered = self.outbox.take_confirmed()
 
     def _append(self, entry: bytes) -> None:
         self._change.entry = self._seq, entry
@@ -209,7 +187,7 @@ class DurablePipelines:
         if self._store is None:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._store = Store(self._folder)
-            self._unsaved |= {(n, d) for n, each in self.engines.items() for d in each.devices()}
+            self._unsaved |= set(self.streams())
             self.note_subscriptions(self.subscriptions)
         self._change.entry, self._change.whole_outbox = None, True
         self._write(list(self._unsaved), self._seq)
@@ -221,9 +199,8 @@ class DurablePipelines:
         assert self._store
         change = self._change
         change.streams, change.trim_through = list(self._snapshots(streams)), trim_through
-        queued = self.outbox.waiting | self.outbox.held if change.whole_outbox else self.outbox.held
-        change.queued = {event_id: pack(event) for event_id, event in queued.items()}
-        change.delivered = self.outbox.delivered
+        if change.whole_outbox:
+            change.queued = {event.id: pack(event) for event in self.outbox}
         if trim_through is not None:
             change.notes["mark"] = pack((self._seq, self.polled, list(self._receipts)))
         self._store.write(change)

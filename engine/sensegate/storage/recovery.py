@@ -4,7 +4,7 @@ import logging
 import math
 import sqlite3
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -12,7 +12,8 @@ from sensegate.core.engine import Engine
 from sensegate.core.events import Event
 from sensegate.core.packing import unpack
 from sensegate.errors import RefusedError
-from sensegate.pipelines.inputs import Commanded, Excused, Group, Record
+from sensegate.pipelines.owner import Key, Pipelines
+from sensegate.storage.journal import Commanded, Excused, Group, Record
 from sensegate.storage.store import DamagedError, Store
 
 REPLAY_BATCH = 2000  # records between polls
@@ -29,6 +30,7 @@ class Recovered:
     outbox: list[Event] = field(default_factory=list)
     examples: list[bytes] = field(default_factory=list)  # read only from a damaged store
     subscriptions: list[list[str]] = field(default_factory=list)
+    streams: set[Key] = field(default_factory=set)  # those restored or replayed
     damage: Exception | None = None
 
     @contextmanager
@@ -40,7 +42,7 @@ class Recovered:
             self.damage = self.damage or error
 
 
-def recover(store: Store, engines: Mapping[str, Engine]) -> Recovered:
+def recover(store: Store, engines: dict[str, Engine]) -> Recovered:
     found = Recovered()
     with found.salvaging():
         store.verify()
@@ -50,7 +52,7 @@ def recover(store: Store, engines: Mapping[str, Engine]) -> Recovered:
         if subscriptions := store.note("subscriptions"):
             found.subscriptions = unpack(subscriptions, list[list[str]])
     with found.salvaging():
-        found.outbox = [unpack(event, Event) for event in store.outbox()]
+        found.outbox = store.outbox()
     with found.salvaging():
         _Replay(store, engines, found).run()
     if found.damage:
@@ -75,8 +77,8 @@ class _Replay:
     The events that come out again are dropped: each was stored together with its cause.
     """
 
-    def __init__(self, store: Store, engines: Mapping[str, Engine], found: Recovered) -> None:
-        self._store, self._engines, self._found = store, engines, found
+    def __init__(self, store: Store, engines: dict[str, Engine], found: Recovered) -> None:
+        self._store, self._pipelines, self._found = store, Pipelines(engines), found
         self._ahead = deque(row for row in store.streams() if row[0] in engines)
         self._absent = {(pipeline, device) for pipeline, device, _ in self._ahead}
 
@@ -94,9 +96,11 @@ class _Replay:
                 found.journal_bytes += len(entry)
                 if (unpolled := unpolled + len(group.records)) > REPLAY_BATCH:
                     unpolled = 0
-                    self._poll(group.polled)
+                    self._pipelines.poll(group.polled)
+                    found.streams |= self._pipelines.take_changes().streams
         self._rejoin(before=math.inf)
-        self._poll(found.polled)
+        self._pipelines.poll(found.polled)
+        found.streams |= self._pipelines.take_changes().streams
 
     def _rejoin(self, before: float) -> None:
         while self._ahead and self._ahead[0][2] < before:
@@ -104,23 +108,18 @@ class _Replay:
             self._absent.remove((pipeline, device))
             self._found.seq = max(self._found.seq, seq)
             with self._found.salvaging():
-                restore(self._store, self._engines[pipeline], device)
+                restore(self._store, self._pipelines.engines[pipeline], device)
 
     def _redo(self, record: Record) -> None:
+        pipelines = self._pipelines
         if isinstance(record, Excused):
-            self._poll(record.polled)
-            for each in self._engines.values():
-                each.excuse(record.now, record.clock_step_s)
+            pipelines.poll(record.polled)
+            pipelines.excuse(record.now, record.clock_step_s)
             return
-        engine = self._engines.get(record.pipeline)
-        if engine is None or (record.pipeline, record.device) in self._absent:
+        key = record.pipeline, record.device
+        if record.pipeline not in pipelines.engines or key in self._absent:
             return
         if isinstance(record, Commanded):
-            engine.poll(record.now)
-            engine.command(record.device, record.command)
+            pipelines.command(*key, record.command, record.now)
         else:
-            engine.push(record.device, record.samples(), record.now)
-
-    def _poll(self, now: float) -> None:
-        for engine in self._engines.values():
-            engine.poll(now)
+            pipelines.push(*key, record.samples(), record.now)

@@ -9,12 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from sensegate.core.events import Event
+from sensegate.core.packing import unpack
 from sensegate.errors import SensegateError
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "sensegate.db"
-MAX_HISTORY = 1_000_000  # events, of which falls are the last to go
+MAX_HISTORY = 1_000_000  # events, of which alarms are the last to go
 
 _SCHEMA = f"""
 BEGIN;
@@ -23,14 +26,25 @@ CREATE TABLE streams (pipeline TEXT, device TEXT, seq INTEGER NOT NULL, snapshot
                       PRIMARY KEY (pipeline, device));
 CREATE TABLE events (seq INTEGER PRIMARY KEY, id TEXT NOT NULL, pipeline TEXT NOT NULL,
                      device TEXT NOT NULL, event_type TEXT NOT NULL, t REAL NOT NULL,
-                     stored REAL NOT NULL, payload TEXT NOT NULL);
-CREATE INDEX falls ON events (id) WHERE event_type = 'fall';
+                     stored REAL NOT NULL, payload TEXT NOT NULL,
+                     alarm INTEGER NOT NULL DEFAULT 0);
+CREATE INDEX alarms ON events (id) WHERE alarm;
 CREATE TABLE outbox (id TEXT PRIMARY KEY, event BLOB NOT NULL);
 CREATE TABLE examples (id TEXT PRIMARY KEY, labelled INTEGER NOT NULL, example BLOB NOT NULL);
 CREATE TABLE notes (name TEXT PRIMARY KEY, note BLOB NOT NULL);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+
+_ALARMS_IN_1 = ("fall", "unresponsive")  # format 1 knew its alarms by name
+_UPGRADES = {
+    1: f"""
+    ALTER TABLE events ADD COLUMN alarm INTEGER NOT NULL DEFAULT 0;
+    UPDATE events SET alarm = 1 WHERE event_type IN {_ALARMS_IN_1};
+    DROP INDEX falls;
+    CREATE INDEX alarms ON events (id) WHERE alarm;
+    """
+}
 
 _ANY: dict[str, object] = dict.fromkeys(("id", "pipeline", "device", "event_type"))
 _MATCH = " AND ".join(
@@ -97,9 +111,10 @@ class Store:
         seq: int | None = self._db.execute("SELECT min(seq) FROM journal").fetchone()[0]
         return seq
 
-    def outbox(self) -> list[bytes]:
-        rows = self._db.execute("SELECT event FROM outbox ORDER BY rowid")
-        return [_unseal(event) for (event,) in rows]
+    def outbox(self) -> list[Event]:
+        query = "SELECT event, id IN (SELECT id FROM events WHERE alarm) FROM outbox ORDER BY rowid"
+        rows = [(unpack(_unseal(data), Event), alarm) for data, alarm in self._db.execute(query)]
+        return [replace(event, alarm=True) if alarm else event for event, alarm in rows]
 
     def examples(self) -> list[bytes]:
         rows = self._db.execute("SELECT example FROM examples ORDER BY rowid")
@@ -150,7 +165,7 @@ class Store:
                 db.execute("DELETE FROM journal WHERE seq <= ?", (through,))
                 db.execute("DELETE FROM streams WHERE snapshot IS NULL AND seq <= ?", (through,))
             db.executemany(
-                "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
                 [_history_row(event, stored) for event, stored in change.events],
             )
             if change.whole_outbox:
@@ -173,12 +188,12 @@ class Store:
             )
             db.execute(
                 """DELETE FROM events WHERE seq <= (SELECT max(seq) FROM events) - ?
-                   AND event_type NOT IN ('fall', 'unresponsive')""",
+                   AND NOT alarm""",
                 (MAX_HISTORY,),
             )
             db.execute(
                 """DELETE FROM examples WHERE NOT labelled
-                   AND id NOT IN (SELECT id FROM events WHERE event_type = 'fall')"""
+                   AND id NOT IN (SELECT id FROM events WHERE alarm)"""
             )
 
 
@@ -210,6 +225,8 @@ def _open(path: Path) -> sqlite3.Connection:
     db.execute("PRAGMA journal_size_limit = 16000000")
     if not version:
         db.executescript(_SCHEMA)
+    for old in range(version or FORMAT, FORMAT):
+        db.executescript(f"BEGIN; {_UPGRADES[old]} PRAGMA user_version = {old + 1}; COMMIT;")
     return db
 
 
@@ -218,7 +235,9 @@ def _open_read_only(path: Path) -> sqlite3.Connection:
     log = path.with_name(f"{FILE_NAME}-wal")
     mode = "mode=ro" if log.exists() and log.stat().st_size else "mode=ro&immutable=1"
     db = sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)
-    _version(db, path)
+    if _version(db, path) == 1:  # a reader can't upgrade the file, so it upgrades its view of it
+        alarm = f"event_type IN {_ALARMS_IN_1} AS alarm"
+        db.execute(f"CREATE TEMP VIEW events AS SELECT *, {alarm} FROM main.events")
     return db
 
 
@@ -235,7 +254,7 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
 
 def _history_row(event: Event, stored: float) -> tuple[Any, ...]:
     address = event.id, event.pipeline, event.device, event.event_type
-    return *address, event.t, stored, event.to_json()
+    return *address, event.t, stored, event.to_json(), event.alarm
 
 
 def _seal(data: bytes) -> bytes:

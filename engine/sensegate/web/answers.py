@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
 from sensegate.core.events import Command
-from sensegate.core.outcome import MAX_EXAMPLES
+from sensegate.core.incidents import MAX_ANSWERED
 from sensegate.errors import SensegateError
 from sensegate.formats.device_ids import check_device
 from sensegate.pipelines.config import Config
@@ -29,7 +29,7 @@ _DONE = {
 }
 _UNCONFIRMED = (
     "Sent, but the gateway has not confirmed it. It must be online, "
-    f"and takes answers only for a device's last {MAX_EXAMPLES} falls."
+    f"and takes answers only for a device's last {MAX_ANSWERED} falls."
 )
 
 

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from sensegate.core.events import Event, event_id
-from sensegate.core.outcome import Example
+from sensegate.core.examples import Example
 from sensegate.core.packing import unpack
 from sensegate.errors import SensegateError
 from sensegate.storage.history import reading, write_events_csv

@@ -1,14 +1,17 @@
 """What a detector is given, and what it must answer."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from sensegate.core.events import Event, Finding
 from sensegate.core.samples import Array
 from sensegate.model.bundle import Tensor
 from sensegate.model.manifest import Manifest
+
+# An alarm opens an incident. An escalation makes it urgent, and an all-clear says that it is not.
+Role = Literal["alarm", "escalation", "all_clear"]
 
 
 class Trace(NamedTuple):
@@ -41,12 +44,24 @@ class Trace(NamedTuple):
 class DetectorSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """A detector's options: the bundle's defaults under the pipeline's own."""
 
+    help_reason: ClassVar[str] = "unanswered"  # of `needs_help`, when no all-clear came in time
+
+    help_after_s: Annotated[float, Meta(ge=5, le=3600)] = 30.0
+    unwatched_after_s: Annotated[float, Meta(ge=60, le=7 * 86400)] = 3 * 3600.0
+
     def check(self, manifest: Manifest) -> None:
         """Raise `SensegateError` if the model lacks something that the detector needs."""
 
     def event_types(self) -> tuple[str, ...]:
         """Each type of event that the detector can give."""
         raise NotImplementedError
+
+    def roles(self) -> Mapping[str, Role]:
+        """The part that each type of event plays in an incident. Others play none."""
+        return {}
+
+    def alarm_events(self) -> tuple[str, ...]:
+        return tuple(name for name, role in self.roles().items() if role != "all_clear")
 
 
 class Detector(Struct):
@@ -70,6 +85,9 @@ class Detector(Struct):
 
     def restart(self) -> None:
         """The stream starts anew after a gap. Forget what is half decided."""
+
+    def dismiss(self, dismissed: bool) -> None:
+        """Say whether each alarm that has had no all-clear was cancelled, muted or harmless."""
 
     def feedback(
         self, alarm: Event, t: Array, x: Tensor, confirmed: bool, manifest: Manifest

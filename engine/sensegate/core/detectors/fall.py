@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from msgspec import Meta, Struct, field
 
 from sensegate.core.channels import AXES
-from sensegate.core.detectors.base import Detector, DetectorSettings, Trace
+from sensegate.core.detectors.base import Detector, DetectorSettings, Role, Trace
 from sensegate.core.detectors.fall_aftermath import Aftermath
 from sensegate.core.detectors.fall_lessons import Lessons, signature
 from sensegate.core.events import Event, Finding
@@ -35,6 +35,8 @@ class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class FallSettings(DetectorSettings, frozen=True):
+    help_reason: ClassVar[str] = "down"
+
     sensitivity: Literal["low", "normal", "high"] = "normal"
     threshold: Threshold | None = None  # overrides `sensitivity`
     thresholds: Thresholds = Thresholds()
@@ -45,7 +47,10 @@ class FallSettings(DetectorSettings, frozen=True):
         return self.threshold or float(getattr(self.thresholds, self.sensitivity))
 
     def event_types(self) -> tuple[str, ...]:
-        return "fall", "unresponsive", "got_up"
+        return tuple(self.roles())
+
+    def roles(self) -> Mapping[str, Role]:
+        return {"fall": "alarm", "unresponsive": "escalation", "got_up": "all_clear"}
 
     def check(self, manifest: Manifest) -> None:
         if manifest.task != "binary" or manifest.channels[:3] != AXES or manifest.rate_hz < 10:
@@ -87,7 +92,11 @@ class FallDetector(Detector):
         return self._decide(trace, len(trace.t) - 1, settings) if len(trace.t) else []
 
     def adopt(self, finding: Finding, settings: FallSettings) -> None:
-        if finding.event_type == "fall":
+        if finding.event_type == "fall" and finding.muted:
+            # A clearer fall may yet follow at once, and the watch on an earlier one goes on.
+            if self.aftermath is None or self.aftermath.dismissed:
+                self.aftermath = Aftermath.of(finding.t, dismissed=True)
+        elif finding.event_type == "fall":
             self.candidate, self.fall_t, self.spent_below = None, finding.t, 1.0
             self.aftermath = Aftermath.of(finding.t)
         elif finding.event_type == "got_up":
@@ -100,14 +109,16 @@ class FallDetector(Detector):
         if self.aftermath:  # a gap in the stream doesn't mean that the wearer is up
             self.aftermath.due_t = None
 
+    def dismiss(self, dismissed: bool) -> None:
+        if self.aftermath:
+            self.aftermath.dismissed = dismissed
+
     def feedback(
         self, alarm: Event, t: Array, x: Tensor, confirmed: bool, manifest: Manifest
     ) -> None:
         impact = int(np.abs(t - alarm.t).argmin())
         movement = signature(x, impact, manifest)
         self.lessons.add(alarm.t, movement, alarm.details["score"], confirmed)
-        if not confirmed and self.aftermath and abs(self.aftermath.fall_t - alarm.t) < 0.01:
-            self.aftermath = None
 
     def forget(self) -> None:
         self.lessons = Lessons()
@@ -117,7 +128,7 @@ class FallDetector(Detector):
 
     def status(self, settings: FallSettings) -> Mapping[str, Any]:
         return {
-            "down": self.aftermath is not None,
+            "down": self.aftermath is not None and not self.aftermath.dismissed,
             "threshold": settings.alarm_above,
             "learned": self.lessons.summary(settings.alarm_above),
         }
@@ -143,14 +154,16 @@ class FallDetector(Detector):
         manifest = trace.manifest
         earliest = int(trace.t.searchsorted(candidate.t - _BEFORE_S - 0.5 / manifest.rate_hz))
         impact = _hardest(trace.x, min(earliest, step), step)
+        muted = False
         if self.lessons.kept:
             movement = signature(trace.x, impact, manifest)
             self.spent_below = self.lessons.threshold(movement, settings.alarm_above)
-            if candidate.score <= self.spent_below:
-                return []
-        details = {"score": round(candidate.score, 5), **_moments(candidate, manifest.rate_hz)}
-        t = float(trace.t[impact])
-        finding = Finding("fall", t, details, candidate.attention_t, candidate.attention)
+            muted = candidate.score <= self.spent_below
+        score, moments = round(candidate.score, 5), _moments(candidate, manifest.rate_hz)
+        details = {"score": score, "threshold": settings.alarm_above, **moments}
+        t, decided_t = float(trace.t[impact]), float(trace.t[step])
+        attention = candidate.attention_t, candidate.attention
+        finding = Finding("fall", t, details, *attention, decided_t, muted)
         self.adopt(finding, settings)
         return [finding]
 

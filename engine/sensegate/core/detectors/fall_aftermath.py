@@ -30,10 +30,11 @@ class Aftermath(Struct):
     moving_s: int = 0
     unresponsive: bool = False
     over: bool = False
+    dismissed: bool = False  # still watched, since the answer or the lesson may be wrong
 
     @classmethod
-    def of(cls, fall_t: float) -> Self:
-        return cls(fall_t, fall_t + _SETTLE_S + 1)
+    def of(cls, fall_t: float, dismissed: bool = False) -> Self:
+        return cls(fall_t, fall_t + _SETTLE_S + 1, dismissed=dismissed)
 
     def follow(self, trace: Trace, last: int, unresponsive_after_s: float) -> list[Finding]:
         """Judge each second that ends by step `last`."""
@@ -48,7 +49,8 @@ class Aftermath(Struct):
             g = _in_g(trace, step + 1 - round(_MOVING_S * rate_hz), step + 1)
             if event_type := self._judge(g, rate_hz, unresponsive_after_s):
                 details = {"fall_t": round(self.fall_t, 3)}
-                findings.append(Finding(event_type, float(trace.t[step]), details))
+                t = float(trace.t[step])
+                findings.append(Finding(event_type, t, details, muted=self.dismissed))
             self.due_t = float(trace.t[step]) + 1
         return findings
 

@@ -5,14 +5,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from sensegate.core.detectors.base import Detector, DetectorSettings, Trace
-from sensegate.core.events import Finding
+from sensegate.core.detectors.base import Detector, DetectorSettings, Role, Trace
+from sensegate.core.events import CARE_EVENTS, HEALTH_EVENTS, Finding
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Dwell = Annotated[float, Meta(ge=0, le=86_400)]
 EventType = Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9_]{0,31}\Z")]
 
-_HEALTH_EVENTS = frozenset({"silent", "fault", "recovered"})
 _SLACK_S = 1e-4  # absorbs the rounding of Unix stamps
 
 
@@ -25,17 +24,20 @@ class PresenceSettings(DetectorSettings, frozen=True):
     off_dwell_s: Dwell = 0.0
     on_event: EventType = "occupied"
     off_event: EventType = "vacant"
+    alarm: bool = False  # `on_event` opens an incident
 
     def __post_init__(self) -> None:
         if self.off_below > self.on_above:
             raise ValueError(f"off_below ({self.off_below}) is above on_above ({self.on_above})")
-        if len({self.on_event, self.off_event} - _HEALTH_EVENTS) < 2:
-            raise ValueError(
-                "on_event and off_event must differ, and can't be silent, fault or recovered"
-            )
+        taken = HEALTH_EVENTS + CARE_EVENTS if self.alarm else HEALTH_EVENTS
+        if len({self.on_event, self.off_event}.difference(taken)) < 2:
+            raise ValueError(f"on_event and off_event must differ, and can't be {', '.join(taken)}")
 
     def event_types(self) -> tuple[str, ...]:
         return self.on_event, self.off_event
+
+    def roles(self) -> Mapping[str, Role]:
+        return {self.on_event: "alarm", self.off_event: "all_clear"} if self.alarm else {}
 
 
 class PresenceDetector(Detector):
@@ -56,7 +58,10 @@ class PresenceDetector(Detector):
             changed_t = self._step(t, score, settings)
             if changed_t is not None:
                 event_type = settings.on_event if self.on else settings.off_event
-                findings.append(Finding(event_type, changed_t, {"score": round(score, 5)}))
+                details = {"score": round(score, 5)}
+                if settings.alarm and self.on:
+                    details["threshold"] = settings.on_above
+                findings.append(Finding(event_type, changed_t, details, decided_t=t))
         return findings
 
     def adopt(self, finding: Finding, settings: PresenceSettings) -> None:

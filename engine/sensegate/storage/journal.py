@@ -25,7 +25,7 @@ class Pushed(Struct, array_like=True, tag=0):
         cls, pipeline: str, device: str, now: float, samples: Samples, wanted: tuple[str, ...]
     ) -> Self:
         channels = samples.channels
-        if channels != wanted:
+        if channels != wanted[: len(channels)]:
             channels = tuple(name for name in wanted if name in channels)
         values = rounded(samples.select(channels)).astype("<f4", copy=False).tobytes("F")
         t: bytes | float | None = None

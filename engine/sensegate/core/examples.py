@@ -1,0 +1,32 @@
+"""The steps around an alarm, kept so that a person can see it and a model can learn from it."""
+
+from typing import Self
+
+from msgspec import Struct
+
+from sensegate.core.detectors.base import Trace
+from sensegate.core.events import Event, Finding
+from sensegate.core.samples import Array
+from sensegate.core.settings import TRAIL_S
+from sensegate.model.bundle import Tensor
+
+
+class Example(Struct):
+    event: Event
+    channels: tuple[str, ...]
+    t: Array  # [steps]
+    x: Tensor  # [steps, channels]
+    attention_t: list[float]
+    attention: list[float]
+    confirmed: bool | None = None  # what an answer said of it
+
+    @classmethod
+    def around(cls, event: Event, finding: Finding, trace: Trace) -> Self:
+        """The same steps however many came at once: from 5 s before it to the model's lookahead."""
+        manifest = trace.manifest
+        half_step_s = 0.5 / manifest.rate_hz
+        moment = int(trace.t.searchsorted(event.t - half_step_s))
+        before = max(round(TRAIL_S / 2 * manifest.rate_hz), manifest.window)
+        steps = slice(max(moment - before, 0), moment + manifest.lookahead + 1)
+        t, x = trace.t[steps].copy(), trace.x[steps].copy()
+        return cls(event, manifest.channels, t, x, finding.attention_t, finding.attention)
