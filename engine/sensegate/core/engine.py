@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sensegate.core.care import Context
+from sensegate.core.channels import DEVICE_CHANNELS
 from sensegate.core.detectors.base import Trace
 from sensegate.core.events import Command, Event, Finding, Sender
 from sensegate.core.examples import Example
@@ -19,7 +20,7 @@ from sensegate.core.samples import Samples
 from sensegate.core.settings import StreamSettings
 from sensegate.core.stream import Recent, Stream, freeze, thaw
 from sensegate.core.table import Answer, Job, StateTable
-from sensegate.core.wear import WEAR_CHANNELS, WearReport
+from sensegate.core.wear import WearReport
 from sensegate.errors import RefusedError
 from sensegate.model.bundle import Bundle, Tensor
 
@@ -64,7 +65,7 @@ class Engine:
         self.dropped: Counter[str] = Counter()  # samples, by reason
         self.on_trace: Callable[[str, Trace], None] | None = None  # given each device's scores
         self._columns = frozenset(self.settings.columns)
-        self._wear_channels = frozenset(WEAR_CHANNELS) - self._columns
+        self._wear_channels = frozenset(DEVICE_CHANNELS) - self._columns
         self._evict_after_s = evict_after_s
         self.table = StateTable(bundle, max_devices)
         self._streams: dict[str, Stream] = {}

@@ -6,11 +6,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from sensegate.core.channels import AXES, CHANNELS, limits
+from sensegate.core.channels import AXES, CHANNELS, DEVICE_CHANNELS, limits
 from sensegate.core.detectors import configure
 from sensegate.core.events import CARE_EVENTS, HEALTH_EVENTS
 from sensegate.core.samples import rounded
-from sensegate.core.wear import WEAR_CHANNELS
 from sensegate.model.manifest import Feature, Manifest
 
 TRAIL_S = 10.0
@@ -49,7 +48,7 @@ class StreamSettings:
         if self.derives_cadence:
             features += tuple(Feature(axis, CHANNELS[axis].unit) for axis in AXES)
         self.columns = tuple(feature.name for feature in features)
-        self.used_channels = tuple(dict.fromkeys(self.columns + WEAR_CHANNELS))
+        self.used_channels = tuple(dict.fromkeys(self.columns + DEVICE_CHANNELS))
         self.low, self.high = rounded(np.array([limits(feature) for feature in features])).T
         # A message with less energy has no value out of range, and is spared a closer look.
         reach = float(min(-self.low.max(), self.high.min()))

@@ -9,7 +9,6 @@ from msgspec import Struct
 from sensegate.core.events import Finding
 from sensegate.core.samples import Samples
 
-WEAR_CHANNELS = ("battery", "charging", "worn")
 LOW_BATTERY = (20.0, 5.0)  # percent: a warning on the way down past each
 RECHARGED = 10.0  # points above a warning's level, after which it can be given again
 # A lost "worn again" must not spare a real fall its call for help, so "off" is believed this long.
