@@ -2,6 +2,8 @@
 
 import getpass
 import json
+import os
+import shutil
 import socket
 import subprocess
 import threading
@@ -12,6 +14,10 @@ import paho.mqtt.client as mqtt
 
 DEPLOY = Path(__file__).parents[1] / "deploy/mosquitto"
 PATIENCE_S = 90  # only ever waited out by a failing test
+
+
+def find_mosquitto():
+    return shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
 
 
 def free_port():

@@ -1,11 +1,10 @@
 import os
-import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.broker import Mosquitto
+from tests.broker import Mosquitto, find_mosquitto
 from tests.gateway_process import Gateway
 from tests.needs import need
 
@@ -31,7 +30,7 @@ def data():
 @pytest.fixture
 def mosquitto(tmp_path):
     """A real broker on a free loopback port."""
-    program = shutil.which("mosquitto", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+    program = find_mosquitto()
     need(program, "Mosquitto")
     broker = Mosquitto(program, tmp_path / "mosquitto")
     broker.start()

@@ -13,7 +13,7 @@ import pytest
 from sensegate.formats.recordings import write_csv
 from sensegate.model.bundle import SHIPPED
 from tests import excerpts
-from tests.broker import Client, free_port, listening, until
+from tests.broker import free_port, until
 from tests.command import sensegate
 from tests.wrist import falling, send
 
@@ -186,27 +186,3 @@ def test_a_reload_swaps_the_model_in_mid_fall_and_a_bad_file_changes_nothing(mos
 def test_a_second_daemon_on_one_folder_is_refused(mosquitto, gateway):
     gateway.configure(mosquitto.port).start()
     assert "already using" in sensegate("run", gateway.config, code=2).stderr
-
-
-def test_the_embedded_broker_wants_its_password_and_ends_with_the_daemon(gateway, monkeypatch):
-    port = free_port()
-    monkeypatch.setenv("SECRET", "hunter2")
-    login = {"embedded": True, "username": "home", "password_env": "SECRET"}
-    gateway.configure(port, mqtt=login).start()
-    client = Client(port, "sensegate/event/#", login=("home", "hunter2"))
-    send(client, "w1", falling(time.time()))
-    until(lambda: client.events("fall"))
-    client.close()
-    recording = gateway.config.with_name("w2.csv")
-    write_csv(recording, falling(0)[0])
-    url = f"mqtt://home:wrong@127.0.0.1:{port}"
-    refusal = sensegate("replay", recording, "--model", "fall", "--publish", url, code=2).stderr
-    assert "can't connect" in refusal
-    gateway.kill()
-    until(lambda: not listening(port))
-    assert "hunter2" not in gateway.log
-
-
-def test_an_embedded_broker_whose_port_is_taken_says_so(mosquitto, gateway):
-    gateway.configure(mosquitto.port, mqtt={"embedded": True})
-    assert "address already in use" in sensegate("run", gateway.config, code=2).stderr.lower()

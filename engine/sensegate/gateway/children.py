@@ -5,11 +5,12 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 FIRST_RESTART_S, LAST_RESTART_S = 0.25, 30.0
 STEADY_S = 10.0  # a program that has run this long has recovered
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 class Program(NamedTuple):
     argv: Sequence[str | Path]
     settings: object = None  # the part of the config that it uses: a change restarts it
+    environment: Mapping[str, str] = {}  # for secrets, which anyone could read in `argv`
+    log_output: bool = False  # for a program that doesn't write in the daemon's log format
 
 
 def subcommand(name: str, config_file: Path, settings: object) -> Program:
@@ -35,7 +38,7 @@ def subcommand(name: str, config_file: Path, settings: object) -> Program:
 class _Process:
     """One run of a program, in its own process group so that Ctrl-C reaches only the daemon."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, name: str, program: Program) -> None:
         self.started, self.kill_at = time.monotonic(), float("inf")
         self._tether = subprocess.Popen(
             ["/bin/sh", "-c", _TETHER],
@@ -44,16 +47,22 @@ class _Process:
             stderr=subprocess.DEVNULL,
             process_group=0,
         )
+        environment = {**os.environ, **program.environment}
+        environment.pop("NOTIFY_SOCKET", None)  # only the daemon speaks to systemd
         try:
             self.popen = subprocess.Popen(
                 program.argv,
                 stdin=subprocess.DEVNULL,
-                env={name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"},
+                stdout=subprocess.PIPE if program.log_output else None,
+                stderr=subprocess.STDOUT if program.log_output else None,
+                env=environment,
                 process_group=self._tether.pid,
             )
         except OSError:
             self._kill_group()
             raise
+        if self.popen.stdout:
+            threading.Thread(target=_log_lines, args=(name, self.popen.stdout), daemon=True).start()
 
     @property
     def stopping(self) -> bool:
@@ -71,6 +80,12 @@ class _Process:
     def _kill_group(self) -> None:
         with self._tether, suppress(ProcessLookupError, PermissionError):
             os.killpg(self._tether.pid, signal.SIGKILL)
+
+
+def _log_lines(name: str, output: IO[bytes]) -> None:
+    with output:
+        for line in output:
+            log.warning("%s says: %s", name, line.decode(errors="replace").strip())
 
 
 class _Child:
@@ -101,7 +116,7 @@ class _Child:
                 self.problem, self._delay_s = None, FIRST_RESTART_S
         if self.program and not self.process and now >= self._start_at:
             try:
-                self.process = _Process(self.program)
+                self.process = _Process(self.name, self.program)
             except OSError as error:
                 self._failed(now, f"can't be started: {error}")
 
@@ -137,7 +152,7 @@ class Children:
             child.supervise(now)
 
     def close(self) -> None:
-        """End them in reverse order of starting, so that the broker outlasts its clients."""
+        """End them in reverse order of starting."""
         while self._children:
             if process := self._children.popitem()[1].process:
                 process.ask_to_stop()

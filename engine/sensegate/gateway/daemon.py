@@ -12,13 +12,13 @@ import msgspec
 from sensegate.core.engine import Engine
 from sensegate.errors import SensegateError
 from sensegate.gateway.children import Children
+from sensegate.gateway.embedded import start_broker
 from sensegate.gateway.metrics import serve_metrics
 from sensegate.gateway.programs import programs
 from sensegate.gateway.session import Session
 from sensegate.gateway.workers import WorkerPool
 from sensegate.logs import start_logging
 from sensegate.mqtt.connection import DisconnectedError, wait
-from sensegate.mqtt.embedded import EmbeddedBroker
 from sensegate.pipelines.config import Config, build_engines, load_config
 from sensegate.pipelines.counters import Counters
 from sensegate.process import Signals, notify_systemd, sole_owner
@@ -43,15 +43,14 @@ def run(path: Path) -> None:
     engines = build_engines(config)
     with ExitStack() as stack:
         stack.enter_context(sole_owner(config.state_dir))
-        embedded = None
+        broker = stack.enter_context(closing(Children()))  # apart, so that it outlasts the others
         if config.mqtt.embedded:
-            embedded = stack.enter_context(closing(EmbeddedBroker(config.mqtt)))
-            embedded.ensure_running()
+            start_broker(config.mqtt, config.state_dir / "broker", broker)
         children = stack.enter_context(closing(Children()))
         children.run(programs(path, config))
         pipelines = DurablePipelines(config.state_dir, engines, config.history_days * DAY_S)
         workers = stack.enter_context(closing(WorkerPool(config.workers)))
-        daemon = Daemon(path, config, pipelines, signals, embedded, workers, children)
+        daemon = Daemon(path, config, pipelines, signals, workers, broker, children)
         if config.metrics:
             stack.enter_context(serve_metrics(config.metrics, daemon.counters, pipelines))
         daemon.serve()
@@ -66,16 +65,16 @@ class Daemon:
         config: Config,
         pipelines: DurablePipelines,
         signals: Signals,
-        embedded: EmbeddedBroker | None,
         workers: WorkerPool,
+        broker: Children,
         children: Children,
     ) -> None:
         self.counters = Counters()
         self._path, self._config, self._pipelines = path, config, pipelines
-        self._signals, self._embedded, self._workers = signals, embedded, workers
-        self._children = children
+        self._signals, self._workers = signals, workers
+        self._broker, self._children = broker, children
         self._session: Session | None = None
-        self._v5 = config.mqtt.protocol != "3.1.1" and not config.mqtt.embedded
+        self._v5 = config.mqtt.protocol != "3.1.1"
         self._offline: str | None = "not connected yet"
         self._logged: set[str] = set()
         self._retry_s = FIRST_RETRY_S
@@ -116,8 +115,6 @@ class Daemon:
         place = hashlib.sha256(f"{config.prefix} {config.state_dir.resolve()}".encode())
         client_id = config.mqtt.client_id or f"sensegate{place.hexdigest()[:12]}"
         try:
-            if self._embedded:
-                self._embedded.ensure_running()
             return Session(config, self._pipelines, self.counters, client_id, self._v5)
         except (SensegateError, OSError) as error:
             raise DisconnectedError(str(error)) from error
@@ -129,7 +126,7 @@ class Daemon:
             if self._pipelines.dirty or self._pipelines.urgent:
                 self._pipelines.commit()
         self._session, self._offline = None, str(error)
-        free = self._config.mqtt.protocol is None and not self._embedded
+        free = self._config.mqtt.protocol is None
         trying_older = free and error.try_other_protocol and self._v5
         if free:  # each new try starts from MQTT 5, in case the broker was only restarting
             self._v5 = not trying_older
@@ -175,6 +172,7 @@ class Daemon:
                 log.warning("at full load: falls go first, and the rest waits at the broker")
             self.counters.load, self._reported_at, self._idle_s = load, now, 0.0
             notify_systemd("WATCHDOG=1")
+        self._broker.supervise()
         self._children.supervise()
         changed = self._assess()
         session = self._session
@@ -189,7 +187,7 @@ class Daemon:
         refusal = self._session and self._session.publisher.refusal
         refusing = refusal and f"the broker refuses events: {refusal}"
         troubles = [each for each in (self._offline, self._pipelines.trouble, refusing) if each]
-        troubles += self._children.problems
+        troubles += self._broker.problems + self._children.problems
         if troubles == self.counters.troubles:
             return False
         self.counters.troubles = troubles

@@ -1,0 +1,111 @@
+"""The gateway's own broker: Mosquitto where it is installed, and otherwise amqtt."""
+
+import base64
+import hashlib
+import json
+import logging
+import os
+import shutil
+import socket
+import sys
+import time
+from pathlib import Path
+
+from sensegate.errors import SensegateError
+from sensegate.gateway.children import Children, Program
+from sensegate.mqtt.broker import Broker
+
+NAME = "the embedded broker"
+SETTINGS_VARIABLE = "SENSEGATE_EMBEDDED_BROKER"
+START_TIMEOUT_S = 60.0
+HASH_ROUNDS = 101  # Mosquitto's own; it hashes at each login, on its only thread
+
+# As in deploy/mosquitto/sensegate.conf, which gives the reasons.
+_MOSQUITTO_SETTINGS = """\
+max_queued_messages 1000000
+max_queued_bytes 250000000
+queue_qos0_messages true
+persistent_client_expiration 30d
+max_inflight_messages 1000
+max_packet_size 1100000
+set_tcp_nodelay true
+log_type error
+log_timestamp false
+"""
+
+log = logging.getLogger(__name__)
+
+
+def start_broker(broker: Broker, folder: Path, children: Children) -> None:
+    """Returns once it listens. Mosquitto's config goes in `folder`."""
+    _check_port_is_free(broker)
+    # Debian installs it in /usr/sbin, which is on root's path only.
+    if mosquitto := shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin"):
+        try:
+            _start(_mosquitto(mosquitto, broker, folder), broker, children)
+        except (OSError, SensegateError) as error:  # a full disk, or a confined or old Mosquitto
+            log.warning("%s can't be used, so amqtt takes its place: %s", mosquitto, error)
+        else:
+            log.info("%s is %s", NAME, mosquitto)
+            return
+    _start(_amqtt(broker), broker, children)
+    log.info("%s is amqtt", NAME)
+
+
+def _mosquitto(program: str, broker: Broker, folder: Path) -> Program:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    config, passwords = folder / "mosquitto.conf", folder / "passwords"
+    lines = [f"listener {broker.tcp_port} {broker.host}"]
+    if broker.username:
+        passwords.touch(0o600)
+        passwords.write_text(f"{broker.username}:{_hashed(broker.secret() or '')}\n", "utf-8")
+        lines += ["allow_anonymous false", f"password_file {passwords}"]
+    else:
+        lines += ["allow_anonymous true"]
+    if os.geteuid() == 0:
+        lines += ["user root"]  # or it becomes a user who can't read these files
+    config.write_text(_MOSQUITTO_SETTINGS + "".join(f"{line}\n" for line in lines), "utf-8")
+    return Program([program, "-c", config], log_output=True)
+
+
+def _hashed(password: str) -> str:
+    """In the form that `mosquitto_passwd` writes."""
+    salt = os.urandom(12)
+    digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, HASH_ROUNDS)
+    return f"$7${HASH_ROUNDS}${base64.b64encode(salt).decode()}${base64.b64encode(digest).decode()}"
+
+
+def _amqtt(broker: Broker) -> Program:
+    settings = json.dumps([broker.host, broker.tcp_port, broker.username, broker.secret()])
+    argv = [sys.executable, "-P", "-m", "sensegate.gateway.amqtt_broker"]
+    return Program(argv, environment={SETTINGS_VARIABLE: settings}, log_output=True)
+
+
+def _check_port_is_free(broker: Broker) -> None:
+    """Otherwise another program's listener would pass for ours."""
+    family = socket.AF_INET6 if ":" in broker.host else socket.AF_INET
+    try:
+        socket.create_server((broker.host, broker.tcp_port), family=family).close()
+    except OSError as error:
+        raise SensegateError(
+            f"{NAME} can't listen on {broker!r}: {error.strerror}. If a broker already runs "
+            "there, remove `embedded` from the config to use it; otherwise choose another `port`"
+        ) from error
+
+
+def _start(program: Program, broker: Broker, children: Children) -> None:
+    children.run({NAME: program})
+    deadline = time.monotonic() + START_TIMEOUT_S
+    while not _listening(broker):
+        if children.problems or time.monotonic() > deadline:
+            raise SensegateError("; ".join(children.problems) or f"{NAME} did not start listening")
+        time.sleep(0.02)
+        children.supervise()
+
+
+def _listening(broker: Broker) -> bool:
+    try:
+        socket.create_connection((broker.host, broker.tcp_port), timeout=1).close()
+    except OSError:
+        return False
+    return True
