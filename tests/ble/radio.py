@@ -2,6 +2,7 @@
 
 import asyncio
 import struct
+import uuid
 
 import bleak
 from bleak.backends.characteristic import BleakGATTCharacteristic
@@ -9,7 +10,7 @@ from bleak.backends.client import BaseBleakClient
 from bleak.backends.scanner import AdvertisementData, BaseBleakScanner
 from bleak.backends.service import BleakGATTService, BleakGATTServiceCollection
 from bleak.exc import BleakError
-from bleak.uuids import normalize_uuid_16
+from bleak.uuids import normalize_uuid_str
 from bumble import gatt
 from bumble.controller import Controller
 from bumble.core import UUID, AdvertisingData
@@ -43,7 +44,9 @@ class Radio:
         return Device(name, Address(f"F0:00:00:00:00:{self.count:02X}"), host=host)
 
     async def sensor(self, name, kind):
-        sensor = Peripheral(self.device(name), *kind)
+        return await self.add(Standard(self.device(name), *kind))
+
+    async def add(self, sensor):
         await sensor.device.power_on()
         await sensor.wake()
         return sensor
@@ -54,23 +57,29 @@ class Radio:
 
 
 class Peripheral:
-    def __init__(self, device, service, measurement):
-        self.device, self.service, self.subscribed = device, service, asyncio.Event()
+    advertised = ()  # 16-bit service ids
+
+    def __init__(self, device):
+        self.device, self.subscribed = device, asyncio.Event()
         self.address = device.random_address.to_string(False)
-        self.measurement = gatt.Characteristic(
-            UUID.from_16_bits(measurement), gatt.Characteristic.Properties.NOTIFY, "READABLE", b""
+
+    def characteristic(self, uuid, properties, read=b"", write=None):
+        value = gatt.CharacteristicValue(
+            read=lambda _: read, write=write and (lambda _, data: write(bytes(data)))
         )
-        self.measurement.on("subscription", lambda *_: self.subscribed.set())
-        device.add_service(gatt.Service(UUID.from_16_bits(service), [self.measurement]))
+        properties = gatt.Characteristic.Properties.from_string(properties)
+        return gatt.Characteristic(uuid, properties, "READABLE,WRITEABLE", value)
+
+    def serve(self, service, *characteristics):
+        """The last characteristic is the one that a reader subscribes to last."""
+        characteristics[-1].on("subscription", lambda *_: self.subscribed.set())
+        self.device.add_service(gatt.Service(service, characteristics))
 
     async def wake(self):
-        advert = [
-            (AdvertisingData.COMPLETE_LOCAL_NAME, self.device.name.encode()),
-            (
-                AdvertisingData.COMPLETE_LIST_OF_16_BIT_SERVICE_CLASS_UUIDS,
-                self.service.to_bytes(2, "little"),
-            ),
-        ]
+        advert = [(AdvertisingData.COMPLETE_LOCAL_NAME, self.device.name.encode())]
+        if self.advertised:
+            ids = b"".join(each.to_bytes(2, "little") for each in self.advertised)
+            advert.append((AdvertisingData.COMPLETE_LIST_OF_16_BIT_SERVICE_CLASS_UUIDS, ids))
         await self.device.start_advertising(
             advertising_data=bytes(AdvertisingData(advert)),
             advertising_interval_min=20,
@@ -82,6 +91,14 @@ class Peripheral:
         for connection in list(self.device.connections.values()):
             await connection.disconnect()
 
+
+class Standard(Peripheral):
+    def __init__(self, device, service, measurement):
+        super().__init__(device)
+        self.advertised = (service,)
+        self.measurement = self.characteristic(UUID.from_16_bits(measurement), "NOTIFY")
+        self.serve(UUID.from_16_bits(service), self.measurement)
+
     async def send(self, *measurements):
         await self.subscribed.wait()
         for data in measurements:
@@ -90,8 +107,9 @@ class Peripheral:
         await asyncio.sleep(0.02)
 
 
-def _uuid(uuid):
-    return normalize_uuid_16(int.from_bytes(uuid.to_bytes(), "little"))
+def _uuid(bumbles):
+    data = bumbles.to_bytes()[::-1]
+    return normalize_uuid_str(data.hex()) if len(data) == 2 else str(uuid.UUID(bytes=data))
 
 
 class _Scanner(BaseBleakScanner):
@@ -115,7 +133,7 @@ class _Scanner(BaseBleakScanner):
     def heard(self, advert):
         name = advert.data.get(AdvertisingData.COMPLETE_LOCAL_NAME)
         uuids = advert.data.get(AdvertisingData.COMPLETE_LIST_OF_16_BIT_SERVICE_CLASS_UUIDS)
-        data = AdvertisementData(name, {}, {}, [*map(_uuid, uuids)], None, advert.rssi, ())
+        data = AdvertisementData(name, {}, {}, [*map(_uuid, uuids or [])], None, advert.rssi, ())
         address = advert.address.to_string(False)
         device = self.create_or_update_device(address, address, name, None, data)
         self.call_detection_callbacks(device, data)
@@ -123,7 +141,7 @@ class _Scanner(BaseBleakScanner):
 
 class _Client(BaseBleakClient):
     mtu_size, is_connected = 23, False
-    pair = unpair = stop_notify = read_gatt_char = write_gatt_char = None
+    pair = unpair = stop_notify = None
     read_gatt_descriptor = write_gatt_descriptor = None
 
     async def connect(self, pair, **_):
@@ -131,7 +149,9 @@ class _Client(BaseBleakClient):
         self.is_connected = True
         self.connection.on("disconnection", self.lost)
         self.services = BleakGATTServiceCollection()
-        for found in await Peer(self.connection).discover_services():
+        peer = Peer(self.connection)
+        await peer.request_mtu(517)  # as BlueZ does
+        for found in await peer.discover_services():
             service = BleakGATTService(found, found.handle, _uuid(found.uuid))
             self.services.add_service(service)
             for it in await found.discover_characteristics():
@@ -143,6 +163,26 @@ class _Client(BaseBleakClient):
 
     def lost(self, _):
         self.is_connected = False
+        if self._disconnected_callback:
+            self._disconnected_callback()
+
+    async def read_gatt_char(self, characteristic, **_):
+        return bytearray(await self._request(characteristic.obj.read_value()))
+
+    async def write_gatt_char(self, characteristic, data, response):
+        await self._request(characteristic.obj.write_value(bytes(data), response))
+
+    async def _request(self, request):
+        """bumble cancels a request that a disconnection cuts short, where BlueZ fails it."""
+        if not self.is_connected:
+            request.close()
+            raise BleakError("Not connected")
+        try:
+            return await request
+        except asyncio.CancelledError:
+            if asyncio.current_task().cancelling():
+                raise
+            raise BleakError("Not connected") from None
 
     async def disconnect(self):
         if self.is_connected:

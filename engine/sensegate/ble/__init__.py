@@ -1,1 +1,1 @@
-"""Standard Bluetooth foot pods and heart rate straps, to samples."""
+"""Bluetooth wearables, foot pods and heart rate straps, bridged to MQTT."""

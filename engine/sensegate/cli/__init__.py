@@ -20,7 +20,7 @@ COMMANDS = {
     "examples": "Export the alarms that wearers have labelled, for training.",
     "web": "Serve the live dashboard.",
     "fleet": "Run a worker of a fleet on NATS JetStream.",
-    "ble": "Bridge Bluetooth foot pods and heart rate straps to MQTT.",
+    "ble": "Bridge Bluetooth wearables, foot pods and straps to MQTT.",
     "train": "Train a model on labelled recordings.",
     "export": "Turn a checkpoint or an ONNX file into a bundle.",
     "quantise": "Make an int8 bundle, if it scores as well.",
@@ -36,6 +36,7 @@ COMMANDS = {
 
 _EXTRAS = {
     "bleak": "ble",
+    "polar_python": "ble",
     "matplotlib": "plot",
     "nats": "fleet",
     **dict.fromkeys(("jinja2", "plotly", "starlette", "uvicorn"), "web"),

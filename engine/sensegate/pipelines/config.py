@@ -17,6 +17,7 @@ from sensegate.model.manifest import Seconds
 from sensegate.mqtt.broker import Broker, Port
 from sensegate.mqtt.embedded import check_embedded
 from sensegate.mqtt.topics import DEFAULT_PREFIX, Topics
+from sensegate.pipelines.bluetooth import BluetoothSensor, check_sensors
 from sensegate.pipelines.wearers import Notify, PersonName, Wearer, check_wearers
 
 Name = Annotated[str, Meta(pattern=r"\A[\w-]{1,64}\Z")]
@@ -75,17 +76,29 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     log_format: Literal["text", "json"] = "text"
     wearers: dict[PersonName, Wearer] = field(default_factory=dict)
     notify: Notify = field(default_factory=Notify)
+    bluetooth: tuple[BluetoothSensor, ...] = ()
 
     def __post_init__(self) -> None:
         check_wearers(self.wearers)
         for name, wearer in self.wearers.items():
-            pipeline, device = wearer.key
-            if self.pipelines and pipeline not in self.pipelines:
-                known = ", ".join(self.pipelines)
-                raise ValueError(f"{name} wears {wearer.device}, but the pipelines are {known}")
-            allowed = self.pipelines[pipeline].allow if self.pipelines else None
-            if allowed is not None and device not in allowed:
-                raise ValueError(f"{name} wears {wearer.device}, which `allow` leaves out")
+            self._check_device(f"{name} wears {wearer.device}", *wearer.key)
+        check_sensors(self.bluetooth)
+        for each in self.bluetooth:
+            claim = f"the sensor {each.sensor} feeds {each.device}"
+            self._check_device(claim, *each.key)
+            filters = [route.topic_filter for route in self.routes()]
+            if self.pipelines and self.topics.samples(each.key[0]) not in filters:
+                raise ValueError(
+                    f"{claim}, but that pipeline has no native source: "
+                    "list its `sources`, with `{format: native}` among them"
+                )
+
+    def _check_device(self, claim: str, pipeline: str, device: str) -> None:
+        if self.pipelines and pipeline not in self.pipelines:
+            raise ValueError(f"{claim}, but the pipelines are {', '.join(self.pipelines)}")
+        allowed = self.pipelines[pipeline].allow if self.pipelines else None
+        if allowed is not None and device not in allowed:
+            raise ValueError(f"{claim}, which `allow` leaves out")
 
     @property
     def topics(self) -> Topics:

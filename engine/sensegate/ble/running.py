@@ -1,13 +1,16 @@
-"""The notifications of the Running Speed and Cadence and Heart Rate services, to channels."""
+"""Foot pods and straps: the standard Running Speed and Cadence and Heart Rate services."""
 
 import math
 import struct
 from dataclasses import dataclass
-from typing import Literal
 
+from bleak import BleakClient
+from bleak.uuids import normalize_uuid_16
+
+from sensegate.ble.reader import Device, Reader
+from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError
-
-Counts = Literal["auto", "steps", "strides"]
+from sensegate.pipelines.bluetooth import Counts
 
 _HAS_LENGTH, _RUNNING = 0b001, 0b100
 _WIDE, _CONTACT_BITS, _NO_CONTACT = 0b001, 0b110, 0b100
@@ -17,6 +20,30 @@ _LONGEST_WALKING_STEP_M = 1.05
 _LONGEST_STEP_M = 2.6
 _RUNNING_CADENCE = 120
 _SURE_VOTES, _MOST_VOTES = 3, 60
+
+
+class StrapReader(Reader):
+    gives = "heart rate"
+    notifying = (normalize_uuid_16(0x2A37),)
+
+    async def read(self, client: BleakClient, uuid: str, data: bytes, arrived: float) -> None:
+        if channels := heart_rate(data):
+            self.device.publish(Samples(channels, t=arrived))
+
+
+class FootPodReader(Reader):
+    gives = "speed and cadence"
+    notifying = (normalize_uuid_16(0x2A53),)
+
+    def __init__(self, device: Device, counts: Counts) -> None:
+        super().__init__(device)
+        self._pod = FootPod(counts)
+
+    async def read(self, client: BleakClient, uuid: str, data: bytes, arrived: float) -> None:
+        channels = self._pod.read(data)
+        if "cadence" in channels and self._pod.steps_a_count == 2:
+            self.device.note("counts one foot, so its cadence is doubled")
+        self.device.publish(Samples(channels, t=arrived))
 
 
 def heart_rate(data: bytes) -> dict[str, float]:

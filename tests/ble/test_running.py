@@ -3,7 +3,7 @@ from bumble.profiles.heart_rate_service import HeartRateService
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensegate.ble.measurements import FootPod, heart_rate
+from sensegate.ble.running import FootPod, heart_rate
 from sensegate.errors import RefusedError
 from sensegate.formats.recordings import read_recording
 from tests.ble.radio import running
