@@ -22,7 +22,7 @@ from sensegate_export.simplifying import replace_lstms, simplify
 
 TOLERANCE = 1e-4
 _BATCHES = (1, 2, 7)
-_MIXED = "depends on the other streams in its batch (is the batch axis first?)"
+_MIXED = "depends on the others in the batch (is the batch axis first?)"
 
 _ACTIVATIONS = {"binary": nn.Sigmoid(), "multiclass": nn.Softmax(dim=-1)}
 
@@ -104,6 +104,8 @@ def _trace(graph: _Graph, x: Tensor, state: list[Tensor], manifest: Manifest) ->
 @torch.no_grad()
 def _compare(graph: _Graph, bundle: Bundle, example: NDArray[Any] | None) -> None:
     """Each side carries its own state, for long enough to fill and turn over a window."""
+    if bundle.unbatched:
+        raise BundleError(f"not exported: {bundle.unbatched}; is the batch axis first?")
     manifest = bundle.manifest
     hops = 2 * -(-manifest.window // manifest.hop) + 2
     for batch in _BATCHES:

@@ -1,4 +1,4 @@
-"""An ONNX file from elsewhere, with the manifest that docs/training.md shows."""
+"""An ONNX file from elsewhere, with the manifest that docs/onnx.md shows."""
 
 import json
 import subprocess
@@ -17,7 +17,7 @@ from sensegate.formats.model_file import load_model
 from tests.command import sensegate
 from tests.docs import blocks
 
-MANIFEST = yaml.safe_load(blocks("training.md", "yaml")[0])
+MANIFEST = yaml.safe_load(blocks("onnx.md", "yaml")[0])
 PAIRS = MANIFEST["state"]
 
 
@@ -84,9 +84,13 @@ def by_hand(value):
             yield sigmoid(3 * h)
 
 
-def test_it_runs_from_its_manifest_with_its_state_carried(tmp_path):
+@pytest.mark.parametrize(
+    "graph",
+    [{}, {"batch": 1}, {"batch": 1, "state": (1, 1, 1)}, {"kind": TensorProto.DOUBLE}],
+)
+def test_it_runs_from_its_manifest_with_its_state_carried(tmp_path, graph):
     wanted = [list(by_hand(0.1)), list(by_hand(-0.1))]
-    np.testing.assert_allclose(answers(described(tmp_path)), wanted, atol=1e-5)
+    np.testing.assert_allclose(answers(described(tmp_path, graph)), wanted, atol=1e-5)
 
 
 def test_export_joins_it_with_its_manifest_and_outside_weights(tmp_path):
@@ -116,21 +120,19 @@ def test_inspect_needs_no_training_library_and_prints_text_safely(tmp_path):
 @pytest.mark.parametrize(
     ("graph", "changes", "words"),
     [
-        ({"batch": 1}, {}, "'samples'.*batch axis.*frozen"),
-        ({"state": (1, 1, 1)}, {}, "'h_in'.*batch axis.*frozen"),
-        ({"state": ("layers", "n", 1)}, {}, "only its batch axis may vary"),
-        ({"kind": TensorProto.DOUBLE}, {}, "not float32"),
-        ({"last": "Neg"}, {}, "probabilities, not logits"),
-        ({}, {"state": PAIRS[:1]}, "'c_in' is unpaired"),
+        ({"batch": 2}, {}, "'samples'.*with the batch open or 1"),
+        ({"kind": TensorProto.INT16}, {}, "samples and state are floats"),
+        ({"last": "Neg"}, {}, "set `logits: true`"),
+        ({}, {"state": PAIRS[:1]}, "'c_in' is not fed"),
         ({}, {"state": [PAIRS[0], PAIRS[1] | {"output": "cell"}]}, "no output 'cell'"),
-        ({}, {"state": [PAIRS[0], PAIRS[1] | {"batch_axis": 0}]}, "correct `batch_axis`"),
+        ({}, {"state": [PAIRS[0], PAIRS[1] | {"batch_axis": 0}]}, "give it `batch_axis: 1`"),
         ({}, {"state": [PAIRS[0], PAIRS[1] | {"batch_axis": 3}]}, "no batch axis 3"),
-        ({}, {"input": "x"}, "no input 'x'; it has samples"),
-        ({}, {"hop": 4}, r"need \['batch', 4, 3\]"),
+        ({}, {"input": "x"}, "no input 'x'; it has 'samples'"),
+        ({}, {"hop": 4, "window": 4}, r"need \['batch', 4, 3\]"),
         ({}, {"features": [{"name": "x"}]}, r"need \['batch', 5, 1\]"),
         ({}, {"outputs": ["open", "shut"]}, "'probability' has shape"),
         ({}, {"onnx": "door.yaml"}, "not a usable ONNX file"),
-        ({}, {"format": 2}, "newer sensegate"),
+        ({}, {"format": 3}, "newer sensegate"),
         ({}, {"rate": 50}, "rate"),
     ],
 )

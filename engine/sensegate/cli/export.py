@@ -27,8 +27,8 @@ def command(
         raise SensegateError(f"the bundle would overwrite {source}: give it another path")
     if source.suffix.lower() == ".onnx":
         raise SensegateError(
-            f"{source} needs a YAML manifest: give that, with `onnx: {source.name}` in it "
-            "(docs/training.md has an example)"
+            f"{source} needs a YAML manifest: give that instead. "
+            f"`sensegate inspect {source}` prints one to start from"
         )
     if is_yaml(source):
         if hop:

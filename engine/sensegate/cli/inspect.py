@@ -1,6 +1,7 @@
 """`sensegate inspect`: what a bundle says about itself."""
 
 from math import prod
+from pathlib import Path
 from typing import Annotated
 
 import msgspec
@@ -10,14 +11,21 @@ import yaml
 from sensegate.cli.options import Model
 from sensegate.core.detectors import configure
 from sensegate.formats.model_file import load_model
+from sensegate.model.bundle import NoManifestError
+from sensegate.model.draft import draft_manifest
 
 
 def command(
     model: Model,
     as_json: Annotated[bool, typer.Option("--json", help="JSON in place of YAML.")] = False,
 ) -> None:
-    """Load and check a bundle, and print its manifest with the detector's settings in full."""
-    bundle = load_model(model)
+    """Check a model and print its manifest. For a plain ONNX file, print one to start from."""
+    try:
+        bundle = load_model(model)
+    except NoManifestError:
+        draft = draft_manifest(Path(model))
+        print(msgspec.json.encode(yaml.safe_load(draft)).decode() if as_json else draft)
+        return
     kind, _, settings = configure(bundle.manifest, {})
     text = msgspec.json.encode(
         {
@@ -25,6 +33,7 @@ def command(
             **msgspec.structs.asdict(bundle.manifest),
             "detector": {"kind": kind, **msgspec.structs.asdict(settings)},
             "state_bytes": 4 * sum(map(prod, bundle.state_shapes)),
+            "calls": f"one a device: {bundle.unbatched}" if bundle.unbatched else "batched",
         }
     )
     if as_json:

@@ -5,8 +5,9 @@ import math
 import numpy as np
 from msgspec import Struct
 
-from sensegate.core.samples import MAX_RATE_HZ, Array
+from sensegate.core.samples import Array
 
+MAX_RATE_HZ = 4000.0  # of a device that sends its samples one by one
 JITTER_S = 0.5  # delays up to this are the network's, and move nothing
 CHECK_S = 2.0
 STALL_S = 8.0  # up to this, a pause is taken for the network's, and made up for slowly

@@ -45,7 +45,7 @@ class Outcome(Struct, Generic[D]):
         if not steps.last:
             self.t, self.x = t[-settings.trail_steps :], x[-settings.trail_steps :]
         answered = start - settings.manifest.lookahead
-        first = max(answered, 0)
+        first = max(answered, settings.first_answer)
         if self.warm_until > -math.inf:
             first = max(first, int(t.searchsorted(self.warm_until, "right")))
         y = y[first - answered : len(t) - answered]

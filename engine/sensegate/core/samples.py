@@ -14,7 +14,7 @@ from sensegate.errors import RefusedError
 Array = NDArray[np.float64]
 
 MIN_RATE_HZ = 1e-5
-MAX_RATE_HZ = 4000.0
+MAX_RATE_HZ = 192_000.0
 MAX_STAMP_S = 1e11  # the year 5138; today in milliseconds is past it
 
 _MAX_CACHED = 1000

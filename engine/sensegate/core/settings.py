@@ -14,6 +14,7 @@ from sensegate.model.manifest import Feature, Manifest
 
 TRAIL_S = 10.0
 MIN_TRAIL_STEPS = 256  # enough to warm another model up, even on a slow grid
+MAX_TRAIL_STEPS = 40_000  # so that audio is not copied and stored by the megabyte
 
 
 class StreamSettings:
@@ -54,8 +55,9 @@ class StreamSettings:
         reach = float(min(-self.low.max(), self.high.min()))
         self.safe_energy = reach * reach if reach > 0 else 0.0
 
-        history = max(round(TRAIL_S * manifest.rate_hz), manifest.window, MIN_TRAIL_STEPS)
-        self.trail_steps = history + manifest.lookahead
+        history = min(round(TRAIL_S * manifest.rate_hz), MAX_TRAIL_STEPS)
+        self.trail_steps = max(history, manifest.window, MIN_TRAIL_STEPS) + manifest.lookahead
+        self.first_answer = max(manifest.warm_up_steps - manifest.lookahead, 0)  # a stream's step
 
     def event_types(self) -> tuple[str, ...]:
         """Each type of event that a stream can give."""

@@ -2,5 +2,5 @@
 
 import os
 
-# Its official builds report usage to their maker unless this is set before it loads (Privacy.md).
+# ONNX Runtime's official builds send usage data to Microsoft unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

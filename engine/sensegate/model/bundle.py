@@ -3,26 +3,22 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
-import numpy as np
-import onnxruntime as ort
-from numpy.typing import NDArray
 
 from sensegate.errors import BundleError
-from sensegate.model.graph import check_graph, state_shapes
+from sensegate.model.adapter import Hop, Tensor
+from sensegate.model.graph import Graph
 from sensegate.model.manifest import METADATA_KEY, Manifest, parse_manifest
+from sensegate.model.trial import fit_adapter
 
-Tensor = NDArray[np.float32]
+__all__ = ["SHIPPED", "Bundle", "NoManifestError", "Tensor", "load_bundle", "shipped_models"]
 
 SHIPPED = Path(__file__).parent / "shipped"
 
 
-class Hop(NamedTuple):
-    y: Tensor  # [batch, hop, outputs]
-    attention: Tensor | None  # [batch, window], for the hop's last step
-    state: list[Tensor]  # each with the batch first
+class NoManifestError(BundleError):
+    """A plain ONNX file, where a bundle was expected."""
 
 
 class Bundle:
@@ -30,57 +26,26 @@ class Bundle:
 
     def __init__(self, onnx: bytes, manifest: Manifest | None = None) -> None:
         """`manifest` is for a graph from elsewhere, which holds none."""
-        self.onnx = onnx
-        self._session = _open_session(onnx)
-        self.manifest = manifest or _embedded_manifest(self._session)
         digest = hashlib.sha256(onnx + (msgspec.json.encode(manifest) if manifest else b""))
-        self.id = f"{self.manifest.name}@{digest.hexdigest()[:12]}"
-        check_graph(self._session, self.manifest)
-        self.state_shapes = state_shapes(self._session, self.manifest)
-        self._wanted = [self.manifest.output, *(pair.output for pair in self.manifest.state)]
-        if self.manifest.attention:
-            self._wanted.append(self.manifest.attention)
-        self._try_batches()
+        graph = Graph(onnx)
+        manifest = manifest or _embedded_manifest(graph)
+        self._adapter = adapter = fit_adapter(graph, manifest)
+        if adapter.layout.steps != manifest.hop:
+            manifest = msgspec.structs.replace(manifest, sliding=True)
+        self.onnx, self.manifest = onnx, manifest
+        self.id = f"{manifest.name}@{digest.hexdigest()[:12]}"
+        self.state_shapes = adapter.state_shapes  # of one stream's row in each state tensor
+        self.input_layout = adapter.layout
+        self.unbatched = adapter.unbatched  # why each device needs a call of its own, if it does
+        assert adapter.output is not None
+        self.one_answer_a_hop = adapter.output.answers == 1
 
     def zero_state(self, batch: int) -> list[Tensor]:
-        return [np.zeros((batch, *shape), np.float32) for shape in self.state_shapes]
+        return self._adapter.zero_state(batch)
 
     def run(self, x: Tensor, state: Sequence[Tensor]) -> Hop:
         """Advance a batch by one hop. `x` is [batch, hop, features]."""
-        manifest = self.manifest
-        feed = {manifest.input: x}
-        for pair, rows in zip(manifest.state, state, strict=True):
-            feed[pair.input] = np.moveaxis(rows, 0, pair.batch_axis) if pair.batch_axis else rows
-        y, *rest = self._session.run(self._wanted, feed)
-        if y.ndim == 2:  # one answer for the whole hop
-            y = np.repeat(y[:, None], manifest.hop, axis=1)
-        attention = None
-        if manifest.attention:
-            attention = rest.pop().reshape(len(x), -1, manifest.window)[:, -1]
-        next_state = [
-            np.moveaxis(rows, pair.batch_axis, 0) if pair.batch_axis else rows
-            for pair, rows in zip(manifest.state, rest, strict=True)
-        ]
-        return Hop(y, attention, next_state)
-
-    def _try_batches(self) -> None:
-        """A graph can declare shapes that it doesn't keep, so run it before a device does."""
-        manifest = self.manifest
-        for batch in (1, 3):
-            x = np.ones((batch, manifest.hop, len(manifest.features)), np.float32)
-            state = self.zero_state(batch)
-            try:
-                hop = self.run(x, state)
-            except Exception as error:  # ONNX Runtime's errors share no narrower base
-                raise BundleError(f"the graph fails on a batch of {batch}: {error}") from error
-            shapes = {manifest.output: (hop.y.shape, (batch, manifest.hop, len(manifest.outputs)))}
-            for pair, before, after in zip(manifest.state, state, hop.state, strict=True):
-                shapes[pair.output] = (after.shape, before.shape)
-            for name, (found, wanted) in shapes.items():
-                if found != wanted:
-                    raise BundleError(f"output {name!r} has shape {found}, not {wanted}")
-            if manifest.task != "regression" and not 0 <= hop.y.min() <= hop.y.max() <= 1.0001:
-                raise BundleError(f"output {manifest.output!r} must be probabilities, not logits")
+        return self._adapter.run(x, state)
 
 
 def load_bundle(model: str | Path) -> Bundle:
@@ -94,26 +59,17 @@ def load_bundle(model: str | Path) -> Bundle:
             f"{model}: {error.strerror}; give a bundle's path or one of {', '.join(shipped)}"
         ) from error
     except BundleError as error:
-        raise BundleError(f"{model}: {error}") from error
+        raise type(error)(f"{model}: {error}") from error
 
 
 def shipped_models() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.onnx"))
 
 
-def _embedded_manifest(session: ort.InferenceSession) -> Manifest:
-    text = session.get_modelmeta().custom_metadata_map.get(METADATA_KEY)
-    if text is None:
-        raise BundleError("the file has no sensegate manifest; `sensegate export` adds one")
-    return parse_manifest(text)
-
-
-def _open_session(onnx: bytes) -> ort.InferenceSession:
-    options = ort.SessionOptions()
-    # More threads would spin between runs and burn idle CPU.
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 4  # failures arrive as exceptions
-    try:
-        return ort.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
-    except Exception as error:
-        raise BundleError(f"not a usable ONNX file: {error}") from error
+def _embedded_manifest(graph: Graph) -> Manifest:
+    if METADATA_KEY not in graph.metadata:
+        raise NoManifestError(
+            "the file has no sensegate manifest. `sensegate inspect` on it prints one to start "
+            "from: save that as YAML, and give it as the model"
+        )
+    return parse_manifest(graph.metadata[METADATA_KEY])

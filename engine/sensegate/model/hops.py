@@ -1,4 +1,4 @@
-"""Several hops for a batch of streams, with the state kept out of the tables in between."""
+"""Several hops in a row for a batch of streams, passing the state from each call to the next."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,7 @@ from sensegate.model.bundle import Bundle, Tensor
 
 class Batch(NamedTuple):
     x: Tensor  # [streams, steps, features]
-    hops: list[int]  # how many each stream has, the most first
+    hops: list[int]  # how many each stream has, in descending order
     state: list[Tensor]
 
 
@@ -23,7 +23,9 @@ def run_hops(bundle: Bundle, batch: Batch) -> Result:
     """One model call a hop. A stream drops off the end of the batch when it has no more."""
     manifest, (x, hops, state) = bundle.manifest, batch
     y = np.empty((*x.shape[:2], len(manifest.outputs)), np.float32)
-    attention = np.empty((len(x), hops[0], manifest.window), np.float32)
+    attention = np.empty(
+        (len(x), hops[0], manifest.window if manifest.attention else 0), np.float32
+    )
     final = state
     for index in range(hops[0]):
         active = sum(count > index for count in hops)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 from urllib.parse import unquote
 
@@ -28,7 +28,7 @@ def discovery(
     pipeline: str,
     device: str,
     kind: str,
-    event_types: Iterable[str],
+    event_types: Sequence[str],
     has_alarms: bool,
 ) -> tuple[str, bytes]:
     """The topic and payload to publish, retained, for a device with a detector of this `kind`."""
@@ -44,9 +44,10 @@ def discovery(
         "topic": state,
         "value_template": _template(f"'online' if {_HEALTHY} or {_LATCHED} else 'offline'"),
     }
+    readings = _alarm(state) if has_alarms else _readings(kind, event_types[0], state)
     components = {
         name: component | {"state_topic": state, "availability": [gateway_up, trusted]}
-        for name, component in (_alarm(state) if has_alarms else _readings(kind, state)).items()
+        for name, component in readings.items()
     }
     components["problem"] = _problem(state)
     components["event"] = _event(event, event_types)
@@ -86,11 +87,14 @@ def _alarm(state_topic: str) -> dict[str, Component]:
     return {"alarm": alarm | _attributes(state_topic, f"{_LATCHED} or {{}}")}
 
 
-def _readings(kind: str, state_topic: str) -> dict[str, Component]:
+def _readings(kind: str, on_event: str, state_topic: str) -> dict[str, Component]:
     match kind:
         case "presence":
-            occupied = "{true: 'ON', false: 'OFF'}.get(state.get('occupied'))"
-            return {"occupancy": _binary_sensor("Occupancy", "occupancy", occupied)}
+            on = "{true: 'ON', false: 'OFF'}.get(state.get('occupied', state.get('active')))"
+            if on_event == "occupied":
+                return {"occupancy": _binary_sensor("Occupancy", "occupancy", on)}
+            named = _sensor(on_event.replace("_", " ").capitalize(), on)
+            return {"occupancy": named | {"platform": "binary_sensor"}}  # the key is in its id
         case "activity":
             return {"activity": _sensor("Activity", "state.get('activity')")}
         case "pace":

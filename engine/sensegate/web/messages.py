@@ -26,6 +26,7 @@ class State(Decision, frozen=True, kw_only=True):
     health: str
     alarm: dict[str, Any] | None = None
     occupied: bool | None = None
+    active: bool | None = None
     down: bool | None = None
     learned: dict[str, float] = {}
 

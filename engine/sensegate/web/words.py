@@ -49,10 +49,10 @@ def detail(event: Event) -> str:
 def decision(state: State, model: Model | None) -> str:
     if state.down is not None:
         return "Down after a fall" if state.down else "No fall"
-    if state.occupied is not None:
+    if state.occupied is not None or state.active is not None:
         settings = model.detector if model else {}
         on, off = settings.get("on_event", "occupied"), settings.get("off_event", "vacant")
-        return heading(on if state.occupied else off)
+        return heading(on if state.occupied or state.active else off)
     measured = {name: getattr(state, name) for name in state.__struct_fields__}
     resting = "Not running" if model and model.detector["kind"] == "pace" else "No decision yet"
     return sentence(_measure(measured)) or resting

@@ -59,8 +59,6 @@ def plan_manifest(
         detector=config.detector,
         credit=config.credit,
     )
-    if configure(manifest, {})[0] == "presence":
-        manifest = replace(manifest, detector=_event_names(config.name) | config.detector)
     configure(manifest, {})  # a bad setting should stop the work now, and not after training
     return manifest
 
@@ -121,8 +119,3 @@ def _shows_gravity(
                 raise SensegateError(f"{recording.name!r}: {fault.cause}; set `unit` to g or m/s2")
             shown = False
     return shown
-
-
-def _event_names(name: str) -> dict[str, str]:
-    word = name.replace("-", "_")
-    return {"on_event": word, "off_event": f"{word}_ended"}

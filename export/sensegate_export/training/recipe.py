@@ -11,7 +11,7 @@ from msgspec import Struct
 from sensegate.core.channels import AXES
 from sensegate.errors import SensegateError
 from sensegate.model.bundle import Bundle
-from sensegate.model.manifest import Manifest
+from sensegate.model.manifest import Manifest, migrate
 from sensegate_export.exporting import export_bundle
 from sensegate_export.networks import NETWORKS, Extended, Network, Normalise
 from sensegate_export.networks.front import WithMagnitude
@@ -31,9 +31,10 @@ class Recipe(Struct, frozen=True, kw_only=True):
     @classmethod
     def parse(cls, text: str, checkpoint: Path) -> Self:
         try:
-            return msgspec.json.decode(text, type=cls)
+            recipe = msgspec.json.decode(text, type=cls)
         except msgspec.DecodeError as error:
             raise SensegateError(f"{checkpoint} was not written by `sensegate train`") from error
+        return msgspec.structs.replace(recipe, manifest=migrate(recipe.manifest))
 
     def build(self) -> Network:
         model, manifest = self.model, self.manifest
@@ -57,7 +58,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     def export(self, network: Network, path: Path) -> Bundle:
         example = np.random.default_rng(0).normal(self.mean, self.scale, (1000, len(self.mean)))
         fields = msgspec.structs.asdict(self.manifest)
-        del fields["state"]
+        del fields["state"], fields["logits"]
         return export_bundle(network, path, example=example, **fields)
 
 

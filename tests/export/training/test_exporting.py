@@ -73,7 +73,7 @@ class ReturnsNoState(torch.nn.Module):
     ("module", "optional", "words"),
     [
         (DriftsOnceExported, False, "'next_total' differs from PyTorch"),
-        (MixesStreams, False, "other streams in its batch"),
+        (MixesStreams, False, "others in the batch"),
         (ForgetsToMask, True, "not finite"),
         (ReturnsNoState, False, "must return"),
     ],

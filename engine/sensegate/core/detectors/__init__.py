@@ -35,6 +35,7 @@ def configure(
         raise SensegateError(f"unknown detector kind {kind!r}: use {', '.join(DETECTORS)}")
     options = {**(manifest.detector if kind == own_kind else {}), **overrides}
     options.pop("kind", None)
+    options = DETECTORS[kind].settings_type.defaults(manifest, options) | options
     try:
         settings = msgspec.convert(options, DETECTORS[kind].settings_type, strict=False)
     except msgspec.ValidationError as error:

@@ -49,6 +49,11 @@ class DetectorSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     help_after_s: Annotated[float, Meta(ge=5, le=3600)] = 30.0
     unwatched_after_s: Annotated[float, Meta(ge=60, le=7 * 86400)] = 3 * 3600.0
 
+    @classmethod
+    def defaults(cls, manifest: Manifest, options: Mapping[str, Any]) -> dict[str, Any]:
+        """The defaults that depend on the model, or on the `options` that were given."""
+        return {}
+
     def check(self, manifest: Manifest) -> None:
         """Raise `SensegateError` if the model lacks something that the detector needs."""
 

@@ -1,12 +1,14 @@
 """One probability to a steady yes or no: occupancy, and any other binary model."""
 
+import re
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
 from sensegate.core.detectors.base import Detector, DetectorSettings, Role, Trace
 from sensegate.core.events import CARE_EVENTS, HEALTH_EVENTS, Finding
+from sensegate.model.manifest import Manifest
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Dwell = Annotated[float, Meta(ge=0, le=86_400)]
@@ -25,6 +27,17 @@ class PresenceSettings(DetectorSettings, frozen=True):
     on_event: EventType = "occupied"
     off_event: EventType = "vacant"
     alarm: bool = False  # `on_event` opens an incident
+    state_field: Literal["occupied", "active"] = "occupied"  # the decision's key in the state
+
+    @classmethod
+    def defaults(cls, manifest: Manifest, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Events are named after the output, as in `knock` and `knock_ended`, except for a room."""
+        output = re.sub(r"^[^a-z]+", "", re.sub(r"[^a-z0-9]+", "_", manifest.outputs[-1].lower()))
+        name = str(options.get("on_event", output))[:26].rstrip("_") or "active"
+        if "occupied" in (output, name):
+            return {}
+        on_event = f"{name}_detected" if name in HEALTH_EVENTS + CARE_EVENTS else name
+        return {"on_event": on_event, "off_event": f"{name}_ended", "state_field": "active"}
 
     def __post_init__(self) -> None:
         if self.off_below > self.on_above:
@@ -50,9 +63,14 @@ class PresenceDetector(Detector):
     adopted_t: float | None = None  # answers up to here were decided while the stream stalled
 
     def update(self, trace: Trace, settings: PresenceSettings) -> list[Finding]:
+        scores = trace.y[:, -1]
+        disagree = scores < settings.off_below if self.on else scores > settings.on_above
+        if self.on is not None and len(scores) and not disagree.any():
+            self.crossed_t = None  # as the loop would find, which is slow at audio rates
+            return []
         times = trace.t[trace.first : trace.first + len(trace.y)].tolist()
         findings = []
-        for t, score in zip(times, trace.y[:, -1].tolist(), strict=True):
+        for t, score in zip(times, scores.tolist(), strict=True):
             if self.adopted_t is not None and t <= self.adopted_t:
                 continue
             changed_t = self._step(t, score, settings)
@@ -72,7 +90,7 @@ class PresenceDetector(Detector):
         self.crossed_t = self.adopted_t = None
 
     def status(self, settings: PresenceSettings) -> Mapping[str, Any]:
-        return {"occupied": self.on}
+        return {settings.state_field: self.on}
 
     def _step(self, t: float, score: float, settings: PresenceSettings) -> float | None:
         """Take one answer. If that settles a change, give the time at which it began."""
