@@ -1,14 +1,15 @@
 import sys
 from datetime import datetime
-from typing import Annotated
+from itertools import starmap
+from typing import Annotated, Any
 
-import msgspec
 import typer
 
 from sensegate.cli.options import GatewayFile
 from sensegate.errors import SensegateError
 from sensegate.pipelines.config import load_config
-from sensegate.storage.history import COLUMNS, reading, write_events_csv
+from sensegate.pipelines.wearers import wearer_names
+from sensegate.storage.history import COLUMNS, Verdict, reading, with_verdicts, write_events_csv
 
 
 def command(
@@ -22,18 +23,19 @@ def command(
     as_json: Annotated[bool, typer.Option("--json", help="A JSON line for each event.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="A CSV row for each event.")] = False,
 ) -> None:
-    """List or export the stored events, oldest first. The gateway may be running."""
+    """List or export stored events and each alarm's answer, oldest first. The gateway may run."""
     if as_json and as_csv:
         raise SensegateError("give only one of --json and --csv")
-    with reading(load_config(config).state_dir) as store:
+    settings = load_config(config)
+    with reading(settings.state_dir) as store:
         payloads = store.history(
-            _seconds(since), pipeline=pipeline, device=device, event_type=event_type
+            since=_seconds(since), pipeline=pipeline, device=device, event_type=event_type
         )
         if as_csv:
-            write_events_csv(payloads, sys.stdout)
+            write_events_csv(store, payloads, wearer_names(settings.wearers), sys.stdout)
             return
-        for payload in payloads:
-            print(payload if as_json else _line(payload))
+        for line in payloads if as_json else starmap(_line, with_verdicts(store, payloads)):
+            print(line)
 
 
 def _seconds(date: str | None) -> float | None:
@@ -43,9 +45,19 @@ def _seconds(date: str | None) -> float | None:
         raise SensegateError(f"--since takes a date such as 2026-12-25, not {date!r}") from error
 
 
-def _line(payload: str) -> str:
-    event = msgspec.json.decode(payload)
-    shown = {k: v for k, v in event.items() if k not in COLUMNS or k == "score"}
-    details = " ".join(f"{k}={v}" for k, v in shown.items() if not isinstance(v, list))
+def _line(event: dict[str, Any], verdict: Verdict | None) -> str:
+    hidden = {*COLUMNS, "incident"} - {"score"}
+    fields = {name: value for name, value in event.items() if name not in hidden}
+    fields = (verdict.columns() if verdict else {}) | fields
+    details = " ".join(
+        f"{name}={_word(value)}"
+        for name, value in fields.items()
+        if value is not None and not isinstance(value, list)
+    )
     source = f"{event['pipeline']}/{event['device']}"
     return f"{event['time']}  {event['id']}  {source:<24} {event['event_type']:<12} {details}"
+
+
+def _word(value: object) -> str:
+    """Whoever answers chooses their own name, which must not break the line or steer a terminal."""
+    return repr(value) if isinstance(value, str) and not value.isprintable() else str(value)

@@ -70,6 +70,11 @@ class Notify(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return "Notify(...)"
 
 
+def wearer_names(wearers: dict[str, Wearer]) -> dict[tuple[str, str], str]:
+    """By pipeline and device."""
+    return {wearer.key: name for name, wearer in wearers.items()}
+
+
 def check_wearers(wearers: dict[str, Wearer]) -> None:
     """Raises `ValueError` for names or devices that an answer could not tell apart."""
     owners: dict[str, str] = {}

@@ -4,8 +4,9 @@ import sqlite3
 import tempfile
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from sensegate.errors import SensegateError
 
 FORMAT = 2
 FILE_NAME = "sensegate.db"
-MAX_HISTORY = 1_000_000  # events, of which alarms are the last to go
+MAX_HISTORY = 1_000_000  # events, of which alarms and their answers are the last to go
 
 _SCHEMA = f"""
 BEGIN;
@@ -27,8 +28,9 @@ CREATE TABLE streams (pipeline TEXT, device TEXT, seq INTEGER NOT NULL, snapshot
 CREATE TABLE events (seq INTEGER PRIMARY KEY, id TEXT NOT NULL, pipeline TEXT NOT NULL,
                      device TEXT NOT NULL, event_type TEXT NOT NULL, t REAL NOT NULL,
                      stored REAL NOT NULL, payload TEXT NOT NULL,
-                     alarm INTEGER NOT NULL DEFAULT 0);
+                     alarm INTEGER NOT NULL DEFAULT 0, incident TEXT);
 CREATE INDEX alarms ON events (id) WHERE alarm;
+CREATE INDEX incidents ON events (incident) WHERE incident IS NOT NULL;
 CREATE TABLE outbox (id TEXT PRIMARY KEY, event BLOB NOT NULL);
 CREATE TABLE examples (id TEXT PRIMARY KEY, labelled INTEGER NOT NULL, example BLOB NOT NULL);
 CREATE TABLE notes (name TEXT PRIMARY KEY, note BLOB NOT NULL);
@@ -43,14 +45,17 @@ _UPGRADES = {
     UPDATE events SET alarm = 1 WHERE event_type IN {_ALARMS_IN_1};
     DROP INDEX falls;
     CREATE INDEX alarms ON events (id) WHERE alarm;
+    ALTER TABLE events ADD COLUMN incident TEXT;
+    CREATE INDEX incidents ON events (incident) WHERE incident IS NOT NULL;
     """
 }
 
-_ANY: dict[str, object] = dict.fromkeys(("id", "pipeline", "device", "event_type"))
-_MATCH = " AND ".join(
-    [f"(:{name} IS NULL OR {name} = :{name})" for name in _ANY]
-    + ["(:since IS NULL OR t >= :since)", "(:until IS NULL OR t < :until)"]
-)
+_CONDITIONS = {
+    **{name: f"{name} = :{name}" for name in ("id", "pipeline", "device", "event_type", "alarm")},
+    "since": "t >= :since",
+    "until": "t < :until",
+    "before": "seq < :before",
+}
 
 
 class DamagedError(SensegateError):
@@ -128,28 +133,51 @@ class Store:
         row = self._db.execute("SELECT note FROM notes WHERE name = ?", (name,)).fetchone()
         return _unseal(row[0]) if row else None
 
-    def history(
-        self, since: float | None = None, until: float | None = None, **equal: str | None
-    ) -> Iterator[str]:
-        """Events as published, oldest first. `equal` takes id, pipeline, device and event_type."""
-        query = f"SELECT payload FROM events WHERE {_MATCH} GROUP BY id ORDER BY t, seq"
-        rows = self._db.execute(query, _ANY | equal | {"since": since, "until": until})
+    def history(self, **conditions: Any) -> Iterator[str]:
+        """Events as published, oldest first. `_select` says what the conditions are."""
+        rows = self._select("payload", "GROUP BY id ORDER BY t, seq", **conditions)
         return (payload for (payload,) in rows)
 
-    def latest(
+    def latest(self, limit: int, **conditions: Any) -> list[tuple[int, str, bool]]:
+        """The last events to be stored, first: the row number, the event, and if it is an alarm."""
+        rows = self._select("seq, payload, alarm", f"ORDER BY seq DESC LIMIT {limit}", **conditions)
+        return [(seq, payload, bool(alarm)) for seq, payload, alarm in rows]
+
+    def alarm_ids(self) -> set[str]:
+        return {event_id for (event_id,) in self._db.execute("SELECT id FROM events WHERE alarm")}
+
+    def incident(self, incident_id: str) -> list[tuple[str, bool]]:
+        """An incident's events in the order that they happened, and whether each is an alarm."""
+        # An alarm from format 1 has no `incident`, though the answers to it do.
+        query = """SELECT payload, alarm FROM events WHERE incident = :id OR (alarm AND id = :id)
+                   GROUP BY id ORDER BY min(seq)"""
+        return [(text, bool(alarm)) for text, alarm in self._db.execute(query, {"id": incident_id})]
+
+    def unfinished_incidents(self) -> list[str]:
+        """The ids of those whose latest alarm or answer didn't end them."""
+        query = """SELECT incident FROM (
+                       SELECT incident, payload, max(seq) FROM events WHERE incident IS NOT NULL
+                       AND (alarm OR event_type IN ('answered', 'lapsed')) GROUP BY incident)
+                   WHERE coalesce(json_extract(payload, '$.stage'), '')
+                       NOT IN ('closed', 'cancelled')"""
+        return [incident_id for (incident_id,) in self._db.execute(query)]
+
+    def _select(
         self,
-        limit: int,
+        columns: str,
+        order: str,
         *,
-        before: int | None = None,
-        since: float | None = None,
-        until: float | None = None,
-        **equal: str | None,
-    ) -> list[tuple[int, str]]:
-        """A page of events with their row numbers, the last stored first."""
-        query = f"""SELECT seq, payload FROM events WHERE seq < coalesce(:before, 1e18)
-                    AND {_MATCH} ORDER BY seq DESC LIMIT :limit"""
-        page = {"since": since, "until": until, "before": before, "limit": limit}
-        return self._db.execute(query, _ANY | equal | page).fetchall()
+        chosen: Callable[[str, str], bool] | None = None,
+        **values: object,
+    ) -> sqlite3.Cursor:
+        """`values` are those of `_CONDITIONS`. `chosen` is given each pipeline and device."""
+        given = {name: value for name, value in values.items() if value is not None}
+        conditions = [_CONDITIONS[name] for name in given]
+        if chosen:
+            self._db.create_function("chosen", 2, cache(chosen))
+            conditions.append("chosen(pipeline, device)")
+        where = " AND ".join(conditions) or "1"
+        return self._db.execute(f"SELECT {columns} FROM events WHERE {where} {order}", given)
 
     def write(self, change: Change) -> None:
         """All of the change is on the disk when this returns, or none of it."""
@@ -165,7 +193,7 @@ class Store:
                 db.execute("DELETE FROM journal WHERE seq <= ?", (through,))
                 db.execute("DELETE FROM streams WHERE snapshot IS NULL AND seq <= ?", (through,))
             db.executemany(
-                "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 [_history_row(event, stored) for event, stored in change.events],
             )
             if change.whole_outbox:
@@ -188,7 +216,7 @@ class Store:
             )
             db.execute(
                 """DELETE FROM events WHERE seq <= (SELECT max(seq) FROM events) - ?
-                   AND NOT alarm""",
+                   AND NOT alarm AND incident IS NULL""",
                 (MAX_HISTORY,),
             )
             db.execute(
@@ -236,8 +264,8 @@ def _open_read_only(path: Path) -> sqlite3.Connection:
     mode = "mode=ro" if log.exists() and log.stat().st_size else "mode=ro&immutable=1"
     db = sqlite3.connect(f"{path.absolute().as_uri()}?{mode}", uri=True)
     if _version(db, path) == 1:  # a reader can't upgrade the file, so it upgrades its view of it
-        alarm = f"event_type IN {_ALARMS_IN_1} AS alarm"
-        db.execute(f"CREATE TEMP VIEW events AS SELECT *, {alarm} FROM main.events")
+        added = f"event_type IN {_ALARMS_IN_1} AS alarm, NULL AS incident"
+        db.execute(f"CREATE TEMP VIEW events AS SELECT *, {added} FROM main.events")
     return db
 
 
@@ -254,7 +282,7 @@ def _version(db: sqlite3.Connection, path: Path) -> int:
 
 def _history_row(event: Event, stored: float) -> tuple[Any, ...]:
     address = event.id, event.pipeline, event.device, event.event_type
-    return *address, event.t, stored, event.to_json(), event.alarm
+    return *address, event.t, stored, event.to_json(), event.alarm, event.details.get("incident")
 
 
 def _seal(data: bytes) -> bytes:

@@ -94,7 +94,7 @@ def export_csv(folder: Path, wanted: Filter) -> IO[bytes]:
     """To a file first: a slow download must not hold the store's log open and make it grow."""
     with _reading(folder) as store:
         text = io.TextIOWrapper(tempfile.TemporaryFile(), "utf-8", newline="")  # noqa: SIM115
-        write_events_csv(store.history(**wanted.conditions()), text)
+        write_events_csv(store, store.history(**wanted.conditions()), {}, text)
     text.seek(0)
     return text.detach()
 
