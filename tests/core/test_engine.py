@@ -39,6 +39,19 @@ def test_ready_devices_share_model_calls():
     assert sizes == [100, 100]
 
 
+def test_a_lower_cap_keeps_every_restored_device_and_only_refuses_newcomers():
+    before, after = Rig(toy(running_sum=True)), Rig(toy(running_sum=True), max_devices=1)
+    for device in "abcde":
+        before.push(ones(0), T0 + 1, device)
+        after.engine.restore(device, before.engine.snapshot(device))
+    with pytest.raises(RefusedError, match="limit of 1 devices"):
+        after.push(ones(0), T0 + 1, "newcomer")
+    for device in "abcde":
+        for rig in (before, after):
+            rig.push(ones(1), T0 + 2, device)
+        assert after.y(device)[-1] == before.y(device)[-1]
+
+
 def test_at_the_cap_a_newcomer_is_refused_until_someone_is_silent():
     rig = Rig(toy(running_sum=True), max_devices=2)
     rig.push(ones(0), T0 + 1, "a")

@@ -66,7 +66,7 @@ class Engine:
         self.on_trace: Callable[[str, Trace], None] | None = None  # given each device's scores
         self._columns = frozenset(self.settings.columns)
         self._wear_channels = frozenset(DEVICE_CHANNELS) - self._columns
-        self._evict_after_s = evict_after_s
+        self._evict_after_s, self._max_devices = evict_after_s, max_devices
         self.table = StateTable(bundle, max_devices)
         self._streams: dict[str, Stream] = {}
         self._by_row: dict[int, Stream] = {}
@@ -195,10 +195,16 @@ class Engine:
         self._drain()
         return freeze(stream, self.table.read(stream.row), self.bundle.id, self.settings)
 
-    def restore(self, device: str, snapshot: bytes) -> None:
-        """Go on with a stream. If the model has changed, its state is rebuilt from the trail."""
+    def restore(self, device: str, snapshot: bytes, *, incidents: bool = True) -> None:
+        """Go on with a stream, even past `max_devices`, which only keeps new devices out.
+
+        If the model has changed, its state is rebuilt from the trail. Without `incidents`, those
+        are left behind, for a copy whose alarms still stand elsewhere.
+        """
         stored = thaw(snapshot, self.bundle.id, self.settings)
-        stream = self._streams.get(device) or self._admit(device, stored.intake.heard)
+        stream = self._streams.get(device) or self._add(device, stored.intake.heard)
+        if not incidents:
+            stored.outcome.care.incidents.kept = []
         stream.intake, stream.outcome = stored.intake, stored.outcome
         if stored.state:
             self.table.write(stream.row, stored.state)
@@ -212,21 +218,26 @@ class Engine:
         return self._streams[device]
 
     def _admit(self, device: str, now: float) -> Stream:
-        if self.table.full:
+        if len(self) >= self._max_devices:
             self._make_room(now)
+        return self._add(device, now)
+
+    def _add(self, device: str, now: float) -> Stream:
         intake, outcome = (
             Intake(now, start_health(self.settings)),
             Outcome(self.settings.detector_type()),
         )
         stream = Stream(device, self.table.claim(), intake, outcome)
+        if stream.row >= len(self._due):
+            self._due = np.append(self._due, np.full(len(self._due), math.inf))
         self._streams[device] = self._by_row[stream.row] = stream
         return stream
 
     def _make_room(self, now: float) -> None:
         self._tick(now)
-        while self.table.full:
-            if not self._idle:
-                raise RefusedError("devices", f"the limit of {len(self)} devices is reached")
+        while len(self) >= (limit := self._max_devices):
+            if len(self) - len(self._idle) >= limit:
+                raise RefusedError("devices", f"the limit of {limit} devices is reached")
             self._evict(next(iter(self._idle.values())))
 
     def _tick(self, now: float) -> None:

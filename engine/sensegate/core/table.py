@@ -37,20 +37,22 @@ class _Alone:
 
 
 class StateTable:
-    """Allocated once. The system backs a row with memory only when a stream first uses it."""
+    """The system backs a row with memory only when a stream first uses it."""
 
     def __init__(self, bundle: Bundle, capacity: int) -> None:
         self.workers: Workers = _Alone()
         self.on_batch: Callable[[int], None] = lambda _size: None
-        self._bundle = bundle
+        self.capacity, self._bundle = capacity, bundle
         self._tensors = bundle.zero_state(capacity)
         self._free = list(reversed(range(capacity)))
 
-    @property
-    def full(self) -> bool:
-        return not self._free
-
     def claim(self) -> int:
+        """A free row. The table doubles if it has none."""
+        if not self._free:
+            more = self._bundle.zero_state(self.capacity)
+            self._tensors = [np.concatenate(pair) for pair in zip(self._tensors, more, strict=True)]
+            self._free = list(reversed(range(self.capacity, 2 * self.capacity)))
+            self.capacity *= 2
         return self._free.pop()
 
     def release(self, row: int) -> None:
