@@ -93,7 +93,9 @@ def test_its_history_and_examples_can_be_read(release, expected, state_dir, upgr
         DurablePipelines(state_dir, engines(release), 1e9).close()
     with reading(state_dir) as store:
         history = [json.loads(each) for each in store.history()]
-        labels = {(e := unpack(each, Example)).event.device: e.confirmed for each in store.examples()}
+        labels = {
+            (e := unpack(each, Example)).event.device: e.confirmed for each in store.examples()
+        }
     assert history == sorted(expected["history"], key=lambda event: event["t"])
     assert labels == {"down": None, "latched": None, "taught": False, "confirmed": True}
 
@@ -110,7 +112,10 @@ def test_a_bundle_answers_as_it_did_also_from_its_stored_state(release, expected
     def values(engine, seconds):
         for second in seconds:
             engine.push("tank", make.level(second), T0 + second + 1)
-        return [[event.t, pytest.approx(event.details["value"], abs=1e-5)] for event in engine.poll(T0 + 20)]
+        return [
+            [event.t, pytest.approx(event.details["value"], abs=1e-5)]
+            for event in engine.poll(T0 + 20)
+        ]
 
     bundle = load_bundle(release / "bundle.onnx")
     assert expected["values"] == values(Engine(bundle), range(-50, 20))

@@ -1,7 +1,8 @@
 """The `sensegate` command. Each subcommand is a module here with a `command` function."""
 
 import sys
-from importlib import import_module
+from importlib import import_module, metadata
+from typing import Annotated
 
 import typer
 
@@ -66,12 +67,28 @@ def _app(chosen: str) -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+    app.callback()(_options)
     for name, summary in COMMANDS.items():
         if name == chosen:
             app.command(name)(import_module(f"{__name__}.{name}").command)
         else:
             app.command(name, help=summary)(lambda: None)
     return app
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"sensegate {metadata.version('sensegate')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, help="Print the version and exit."),
+    ] = False,
+) -> None:
+    pass
 
 
 def _fail(message: str) -> None:

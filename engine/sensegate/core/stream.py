@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from sensegate.core import packing
-from sensegate.core.detectors import DETECTORS
+from sensegate.core.detectors.base import Detector
 from sensegate.core.examples import Example
 from sensegate.core.health import start_health
 from sensegate.core.intake import Intake
@@ -90,11 +90,14 @@ def thaw(data: bytes, model: str, settings: StreamSettings) -> Snapshot[Any]:
             raise SensegateError(f"snapshot format {header.format} needs a newer sensegate")
         if header.format < FORMAT:
             data = packing.pack(upgrade(packing.unpack(data, dict)))
+        # Another kind's memory is of no use, and its package may no longer be installed.
+        same_kind = header.kind == settings.detector_kind
+        detector_type = settings.detector_type if same_kind else Detector
         generic: Any = Snapshot
-        snapshot: Snapshot[Any] = packing.unpack(data, generic[DETECTORS[header.kind]])
+        snapshot: Snapshot[Any] = packing.unpack(data, generic[detector_type])
     except (msgspec.DecodeError, KeyError, TypeError) as error:
         raise RefusedError("snapshot", f"damaged snapshot: {error}") from error
-    if snapshot.kind != settings.detector_kind:
+    if not same_kind:
         snapshot.outcome.detector = settings.detector_type()
     if snapshot.model != model:
         _rebuild(snapshot, settings)

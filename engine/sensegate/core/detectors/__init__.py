@@ -13,14 +13,16 @@ from sensegate.core.detectors.presence import PresenceDetector
 from sensegate.core.detectors.value import ValueDetector
 from sensegate.errors import SensegateError
 from sensegate.model.manifest import Manifest
+from sensegate.plugins import Registry
 
-DETECTORS: dict[str, type[Detector]] = {
+_BUILT_IN: dict[str, type[Detector]] = {
     "fall": FallDetector,
     "presence": PresenceDetector,
     "activity": ActivityDetector,
     "pace": PaceDetector,
     "value": ValueDetector,
 }
+DETECTORS = Registry("sensegate.detectors", _BUILT_IN)
 
 _BY_TASK = {"binary": "presence", "multiclass": "activity", "regression": "value"}
 

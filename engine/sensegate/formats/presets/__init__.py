@@ -14,6 +14,7 @@ from sensegate.formats.presets import (
     tasmota,
     zigbee2mqtt,
 )
+from sensegate.plugins import Registry
 
 
 class Preset(NamedTuple):
@@ -26,7 +27,7 @@ def _native(message: Message) -> list[Reading]:
     return [Reading(form.decode(message.payload))]
 
 
-PRESETS = {
+_BUILT_IN = {
     "native": Preset(_native),
     "sensor-logger": Preset(sensor_logger.decode, "sensor-logger/#"),
     "sensor-spot": Preset(sensor_spot.decode, "android/sensor/#"),
@@ -36,3 +37,4 @@ PRESETS = {
     "airgradient": Preset(airgradient.decode, "airgradient/readings/+"),
     "senml": Preset(senml.decode),
 }
+PRESETS = Registry("sensegate.formats", _BUILT_IN)

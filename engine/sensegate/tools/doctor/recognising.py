@@ -62,7 +62,7 @@ def attempt(source: Source, messages: list[Heard]) -> Trial:
 def recognise(messages: list[Heard], native_filter: str) -> Trial | None:
     """The best reading of one topic. It has only refusals if the format is plain but misused."""
     topic = messages[0].topic
-    for name, preset in PRESETS.items():
+    for name, preset in PRESETS.built_in.items():
         if preset.topic and wildcards(preset.topic, topic) is not None:
             return attempt(Source(format=name), messages)
     for name in _DISTINCT:
