@@ -49,6 +49,7 @@ def test_a_lower_cap_keeps_every_restored_device_and_only_refuses_newcomers():
     for device in "abcde":
         for rig in (before, after):
             rig.push(ones(1), T0 + 2, device)
+            rig.finish()
         assert after.y(device)[-1] == before.y(device)[-1]
 
 
