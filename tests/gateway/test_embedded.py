@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import getpass
 import logging
 import os
 import signal
@@ -16,6 +17,7 @@ import pytest
 from sensegate.gateway import amqtt_broker, embedded
 from sensegate.gateway.children import Children
 from sensegate.mqtt.broker import Broker
+from sensegate.mqtt.embedded import hash_password
 from tests.broker import PATIENCE_S, Client, find_mosquitto, free_port, listening, until
 from tests.command import sensegate
 from tests.needs import need
@@ -210,3 +212,17 @@ def test_the_daemon_restarts_its_broker_and_takes_it_along_when_killed(gateway, 
 def test_a_port_that_is_taken_is_explained(mosquitto, gateway):
     gateway.configure(mosquitto.port, mqtt={"embedded": True})
     assert "address already in use" in sensegate("run", gateway.config, code=2).stderr.lower()
+
+
+def test_mosquitto_can_run_with_the_users_own_config(gateway):
+    need(find_mosquitto(), "Mosquitto")
+    port, other, passwords = free_port(), free_port(), gateway.config.with_name("passwords")
+    passwords.write_text(f"home:{hash_password('one')}\nwatch:{hash_password('two')}\n")
+    gateway.config.with_name("own.conf").write_text(
+        f"user {getpass.getuser()}\npassword_file {passwords}\n"
+        f"listener {port} 127.0.0.1\nlistener {other} 127.0.0.1\n"
+    )
+    mqtt = {"embedded": True, "embedded_config": "own.conf", "username": "home", "password": "one"}
+    gateway.configure(port, mqtt=mqtt).start()
+    with closing(Client(other, "sensegate/status", login=("watch", "two"))) as client:
+        until(lambda: client.payloads("#") == [b"online"])

@@ -1,7 +1,5 @@
 """The gateway's own broker: Mosquitto where it is installed, and otherwise amqtt."""
 
-import base64
-import hashlib
 import json
 import logging
 import os
@@ -14,11 +12,12 @@ from pathlib import Path
 from sensegate.errors import SensegateError
 from sensegate.gateway.children import Children, Program
 from sensegate.mqtt.broker import Broker
+from sensegate.mqtt.embedded import hash_password
 
 NAME = "the embedded broker"
 SETTINGS_VARIABLE = "SENSEGATE_EMBEDDED_BROKER"
 START_TIMEOUT_S = 60.0
-HASH_ROUNDS = 101  # Mosquitto's own; it hashes at each login, on its only thread
+
 
 # As in deploy/mosquitto/sensegate.conf, which gives the reasons.
 _MOSQUITTO_SETTINGS = """\
@@ -40,7 +39,13 @@ def start_broker(broker: Broker, folder: Path, children: Children) -> None:
     """Returns once it listens. Mosquitto's config goes in `folder`."""
     _check_port_is_free(broker)
     # Debian installs it in /usr/sbin, which is on root's path only.
-    if mosquitto := shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin"):
+    mosquitto = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
+    if config := broker.embedded_config:
+        if not mosquitto:
+            raise SensegateError(f"{config} needs Mosquitto: install it (apt install mosquitto)")
+        _start(Program([mosquitto, "-c", config], log_output=True), broker, children)
+        return
+    if mosquitto:
         try:
             _start(_mosquitto(mosquitto, broker, folder), broker, children)
         except (OSError, SensegateError) as error:  # a full disk, or a confined or old Mosquitto
@@ -58,7 +63,7 @@ def _mosquitto(program: str, broker: Broker, folder: Path) -> Program:
     lines = [f"listener {broker.tcp_port} {broker.host}"]
     if broker.username:
         passwords.touch(0o600)
-        passwords.write_text(f"{broker.username}:{_hashed(broker.secret() or '')}\n", "utf-8")
+        passwords.write_text(f"{broker.username}:{hash_password(broker.secret() or '')}\n", "utf-8")
         lines += ["allow_anonymous false", f"password_file {passwords}"]
     else:
         lines += ["allow_anonymous true"]
@@ -66,13 +71,6 @@ def _mosquitto(program: str, broker: Broker, folder: Path) -> Program:
         lines += ["user root"]  # or it becomes a user who can't read these files
     config.write_text(_MOSQUITTO_SETTINGS + "".join(f"{line}\n" for line in lines), "utf-8")
     return Program([program, "-c", config], log_output=True)
-
-
-def _hashed(password: str) -> str:
-    """In the form that `mosquitto_passwd` writes."""
-    salt = os.urandom(12)
-    digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, HASH_ROUNDS)
-    return f"$7${HASH_ROUNDS}${base64.b64encode(salt).decode()}${base64.b64encode(digest).decode()}"
 
 
 def _amqtt(broker: Broker) -> Program:

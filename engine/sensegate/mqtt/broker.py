@@ -46,6 +46,7 @@ class Broker(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     host: Annotated[str, Meta(min_length=1)] = "127.0.0.1"
     port: Port | None = None
     embedded: bool = False
+    embedded_config: Path | None = None  # a Mosquitto config, in place of the generated one
     protocol: Literal[5, "5", "3.1.1"] | None = None  # default: whichever the broker speaks
     username: str | None = None
     password: str | None = None
