@@ -3,7 +3,7 @@ import pytest
 
 from sensegate.core.resampling import onto_grid
 from sensegate.model.manifest import Timing
-from tests.toy import T0
+from tests.toy import T0, toy
 
 FAST = Timing(rate_hz=25)
 SLOW = Timing(rate_hz=1 / 60, resampling="hold", max_gap_s=1800, hold_s=300)
@@ -49,3 +49,21 @@ def test_a_slow_channel_is_held_up_to_its_age_limit():
     assert t.tolist() == [0, 60, 120, 181, 240, 300, 360, 420]
     assert x[:, 0].tolist() == [1, 1, 1, 2, 2, 2, 2, 3]
     np.testing.assert_array_equal(x[:, 1], [10] * 6 + [np.nan] * 2)
+
+
+@pytest.mark.parametrize("rate_hz", [10, 25, 100])
+@pytest.mark.parametrize("optional", [True, False])
+def test_the_steps_in_a_hole_are_absent_only_for_a_model_that_reads_that(rate_hz, optional):
+    t = np.arange(10 * rate_hz) / rate_hz
+    t = t[((t < 2.001) | (t > 3.999)) & ((t < 6.001) | (t > 6.199))]
+    manifest = toy(optional=optional, max_gap_s=4).manifest
+    [(step_t, x)] = onto_grid(T0 + t, t[:, None], manifest)
+    absent = np.isnan(x[:, 0])
+    assert np.flatnonzero(absent).tolist() == list(range(51, 100)) * optional
+    np.testing.assert_allclose(x[~absent, 0], step_t[~absent] - T0, atol=0.3)
+
+
+def test_a_slow_but_even_stream_has_no_holes():
+    t = np.arange(0, 10, 0.5)
+    [(_, x)] = onto_grid(T0 + t, t[:, None], toy(optional=True).manifest)
+    assert np.isfinite(x[13:]).all()

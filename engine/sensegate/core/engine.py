@@ -330,7 +330,7 @@ class Engine:
             for index, item in enumerate(stream.intake.work)
             if type(item) is Raw
         ]
-        filtered = filter_all([raw for _, _, raw in places], self.bundle.manifest.rate_hz)
+        filtered = filter_all([raw for _, _, raw in places], self.bundle.manifest)
         for (work, index, _), steps in zip(places, filtered, strict=True):
             work[index] = Steps(*steps)
 

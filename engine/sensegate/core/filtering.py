@@ -3,6 +3,7 @@
 Input that is no faster than the grid is interpolated, so at the model's own rate it passes
 unchanged. Faster input is averaged into cells a quarter of a step wide, and those pass a Lanczos
 low-pass. No sum runs across streams, so one's huge values can't cost another any precision.
+The steps in a hole are NaN for a model whose features are all optional, and else interpolated.
 """
 
 from collections import defaultdict
@@ -11,12 +12,15 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from sensegate.core.samples import Array
 from sensegate.model.bundle import Tensor
+from sensegate.model.manifest import Manifest, Timing
 
 REACH = 2  # steps on each side that a step depends on
 SLACK = 1e-3  # steps; absorbs the rounding of Unix stamps
+HOLE_S = 0.25  # a longer pause between samples is a hole, if it is also 3 times the one before
 
 _CELLS = 4
 _OFFSETS = (np.arange(2 * REACH * _CELLS) + 0.5) / _CELLS - REACH
@@ -25,6 +29,8 @@ _LOW_PASS = np.sinc(_OFFSETS) * np.sinc(_OFFSETS / REACH)
 _TAPS = -np.diff(_LOW_PASS / _LOW_PASS.sum() * _CELLS, prepend=0.0, append=0.0)
 _SLOW = 0.95  # samples at least this many steps apart have nothing to alias
 _MAX_SAMPLES = 8192  # in one pass, to stay in the processor's cache
+
+Flags = NDArray[np.bool_]
 
 
 class Raw(Struct, tag="raw"):
@@ -37,8 +43,9 @@ class Raw(Struct, tag="raw"):
     count: int
 
 
-def filter_all(raws: Sequence[Raw], rate_hz: float) -> list[tuple[Array, Tensor]]:
+def filter_all(raws: Sequence[Raw], timing: Timing) -> list[tuple[Array, Tensor]]:
     """For each, its steps' times [count] and values [count, features]."""
+    optional = isinstance(timing, Manifest) and all(each.optional for each in timing.features)
     alike = defaultdict(list)
     for index, raw in enumerate(raws):
         alike[raw.count, len(raw.t).bit_length()].append(index)
@@ -47,12 +54,12 @@ def filter_all(raws: Sequence[Raw], rate_hz: float) -> list[tuple[Array, Tensor]
         lanes = max(_MAX_SAMPLES >> bits, 1)
         for start in range(0, len(indices), lanes):
             part = indices[start : start + lanes]
-            t, x = _filter([raws[index] for index in part], rate_hz)
+            t, x = _filter([raws[index] for index in part], timing.rate_hz, optional)
             steps.update(zip(part, zip(t, x, strict=True), strict=True))
     return [steps[index] for index in range(len(raws))]
 
 
-def _filter(raws: list[Raw], rate_hz: float) -> tuple[Array, Tensor]:
+def _filter(raws: list[Raw], rate_hz: float, blank_holes: bool) -> tuple[Array, Tensor]:
     count = raws[0].count
     origin, first, sizes = np.array([(r.origin, r.first, len(r.t)) for r in raws]).T[:, :, None]
     t = origin + (first + np.arange(count)) / rate_hz
@@ -72,14 +79,25 @@ def _filter(raws: list[Raw], rate_hz: float) -> tuple[Array, Tensor]:
     spacing = position[:, 1:] - position[:, :-1]
     sparse = spacing >= _SLOW
     if (sparse.sum(axis=1, keepdims=True) == last).all():
-        return t, _as_steps(_interpolate(position, values, grid))
-    x = _low_pass(position, spacing, values, shift, count)
-    if sparse.any():
-        after = position.ravel().searchsorted(grid + SLACK)
-        after -= np.arange(len(raws))[:, None] * position.shape[1]
-        slow = np.take_along_axis(sparse, after.clip(1, np.maximum(last, 1)) - 1, axis=1)
-        x = np.where(slow, _interpolate(position, values, grid), x)
+        x = _interpolate(position, values, grid)
+    else:
+        x = _low_pass(position, spacing, values, shift, count)
+        if sparse.any():
+            slow = _at_steps(sparse, position, grid + SLACK, last)
+            x = np.where(slow, _interpolate(position, values, grid), x)
+    if blank_holes and spacing.max() > HOLE_S * rate_hz:
+        before = np.hstack((np.ones((len(raws), 1)), spacing[:, :-1]))
+        hole = spacing > np.maximum(HOLE_S * rate_hz, 3 * before) + 10 * SLACK
+        earlier, later = (position.ravel().searchsorted(grid + side * SLACK) for side in (-1, 1))
+        between_samples = earlier == later
+        x[:, _at_steps(hole, position, grid, last) & between_samples] = np.nan
     return t, _as_steps(x)
+
+
+def _at_steps(flags: Flags, position: Array, grid: Array, last: NDArray[np.intp]) -> Flags:
+    """From a flag for each pair of neighbouring samples, to that of the pair around each step."""
+    after = position.ravel().searchsorted(grid) - np.arange(len(grid))[:, None] * position.shape[1]
+    return np.take_along_axis(flags, after.clip(1, np.maximum(last, 1)) - 1, axis=1)
 
 
 def _interpolate(position: Array, values: Array, grid: Array) -> Array:

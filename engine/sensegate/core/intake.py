@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from sensegate.core.events import Finding
 from sensegate.core.filtering import Raw
-from sensegate.core.flatline import Flatline
+from sensegate.core.flatline import FREE_FALL_S, Flatline
 from sensegate.core.health import Fault, Health, start_health
 from sensegate.core.pedometer import Pedometer
 from sensegate.core.resampling import Filter, Resampler, gaps, start_resampler
@@ -179,7 +179,7 @@ class Intake(Struct):
             whole = np.isfinite(values).all(axis=1)
             t, values = t[whole], values[whole]
         if settings.manifest.gravity and len(t):
-            t, values = self.flatline.drop(t, values, settings.gap_s)
+            t, values = self.flatline.drop(t, values, min(settings.gap_s, FREE_FALL_S))
         if len(t):
             self.feed(t, values, settings)
 

@@ -35,20 +35,20 @@ class Filter(Struct, tag="filter"):
         raw = Raw(t, values, self.origin, self.made, max(settled - self.made, 0) // hop * hop)
         if raw.count:
             self.made += raw.count
-            keep = max(int(t.searchsorted(self.origin + (self.made - REACH) / rate_hz)) - 1, 0)
-            t, values = t[keep:].copy(), values[keep:].copy("F")  # a message lies so too
+            keep = max(int(t.searchsorted(self.origin + (self.made - REACH) / rate_hz)) - 2, 0)
+            t, values = t[keep:].copy(), values[keep:].copy("F")  # column-major, like a message
         self.t, self.values = t, values
         return raw
 
     def push(self, t: Array, values: Array, timing: Timing, hop: int) -> tuple[Array, Tensor]:
         """Take samples, and give the whole hops that they settle: [steps], [steps, features]."""
-        return filter_all([self.take(t, values, timing.rate_hz, hop)], timing.rate_hz)[0]
+        return filter_all([self.take(t, values, timing.rate_hz, hop)], timing)[0]
 
     def rest(self, timing: Timing) -> tuple[Array, Tensor]:
         """The steps still open, as if no more samples came."""
         count = math.floor((self.t[-1] - self.origin) * timing.rate_hz + SLACK) + 1 - self.made
         raw = Raw(self.t, self.values, self.origin, self.made, count)
-        return filter_all([raw], timing.rate_hz)[0]
+        return filter_all([raw], timing)[0]
 
 
 class Hold(Struct, tag="hold"):

@@ -126,7 +126,10 @@ def _rebuild(snapshot: Snapshot[Any], settings: StreamSettings) -> None:
     t = np.concatenate([t for t, _ in parts])
     x = np.concatenate([x for _, x in parts], dtype=np.float64)
     x = _rearrange(x, snapshot.channels, settings.manifest.channels)
-    if len(t) and (settings.slow or np.isfinite(x).all()):
+    if not settings.slow:  # the steps in holes are made again
+        whole = np.isfinite(x).all(axis=1)
+        t, x = t[whole], x[whole]
+    if len(t):
         intake.feed(t, x, settings)
         intake.undecided = undecided
 
