@@ -33,9 +33,10 @@ def test_packing_a_file_changes_no_event(watch):
     assert events(packed, *options) == events(watch, *options) != []
 
 
-def test_a_forgotten_unit_is_a_fault_that_names_it(watch):
-    [fault] = events(watch, "--model", "fall", "--rate", 50)
-    assert "g may be sent as m/s²" in fault["cause"]
+def test_a_forgotten_unit_is_an_error_that_names_it(watch):
+    done = sensegate("replay", watch, "--model", "fall", "--rate", 50, code=2)
+    assert json.loads(done.stdout)["reason"] == "units"
+    assert "no sample reached the model" in done.stderr and "--unit g" in done.stderr
 
 
 @pytest.mark.parametrize(

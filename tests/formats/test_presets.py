@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sensegate.core.samples import Samples
-from sensegate.formats.sensor_names import channel_named
+from sensegate.formats.meanings import channel_named
 from sensegate.formats.sources import Source
 from tests import senders
 from tests.formats.decoding import NOW, decoded, refusal
@@ -166,12 +166,13 @@ def test_airgradient_prefers_compensated_readings():
         ("ccs811_eco2_value", None),
         ("internal_temperature", None),
         ("absolute_humidity", None),
-        ("temperature_f", None),
+        ("temperature_f", "temperature"),
         ("fan_speed", None),
     ],
 )
-def test_sensor_names(name, channel):
-    assert channel_named(name) == channel
+def test_meanings(name, channel):
+    meaning = channel_named(name)
+    assert (meaning and meaning.channel) == channel
 
 
 @pytest.mark.parametrize(

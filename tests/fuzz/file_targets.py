@@ -10,8 +10,8 @@ import numpy as np
 
 from sensegate.errors import SensegateError
 from sensegate.formats.mapping import Mapping
-from sensegate.formats.recordings.csv_file import Options
 from sensegate.formats.recordings.kinds import parse_recording
+from sensegate.formats.recordings.options import Options
 from sensegate.formats.yaml_file import read_yaml
 from tests.formats.recordings.files import START, fit, gpx, sealed, sensor_csv, steady, tcx, zipped
 

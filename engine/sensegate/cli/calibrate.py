@@ -37,8 +37,9 @@ def command(
     """Choose a fall threshold for a budget of false alarms, and say what it is expected to cost."""
     per_day = _per_day(budget)
     bundle = load_model(model)
+    columns, wanted = column_map(column), bundle.manifest.channels
     recordings = {
-        str(path): read_recording(path, rate_hz=rate, unit=unit, columns=column_map(column))
+        str(path): read_recording(path, rate_hz=rate, unit=unit, columns=columns, wanted=wanted)
         for path in files
     }
     result = calibrate(bundle, recordings, per_day)

@@ -1,3 +1,4 @@
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -7,6 +8,7 @@ import typer
 
 from sensegate.cli.options import Columns, Rate, Unit, column_map, publish_root
 from sensegate.cli.progress import progress_bar
+from sensegate.cli.recordings import check_scored, model_input, summary
 from sensegate.core.engine import Engine
 from sensegate.core.playback import play
 from sensegate.core.samples import Samples
@@ -50,7 +52,8 @@ def command(
     settings = dict(each.partition("=")[::2] for each in detector or [])
     engine = Engine(load_model(model), pipeline=pipeline, detector=settings, max_devices=1)
     picture = _picture(plot, engine, len(files), publish) if plot else None
-    read = partial(read_recording, rate_hz=rate, unit=unit, columns=column_map(column))
+    columns, wanted = column_map(column), engine.settings.used_channels
+    read = partial(read_recording, rate_hz=rate, unit=unit, columns=columns, wanted=wanted)
     recordings: dict[str, Samples] = {}
     with progress_bar("Reading", len(files)) as advance:
         for path in files:
@@ -58,7 +61,7 @@ def command(
             if device in recordings:
                 raise SensegateError(f"two files would both be the device {device!r}: rename one")
             reach = _by_fraction(advance)
-            recordings[device] = _usable(read(path, progress=reach), engine, path)
+            recordings[device] = model_input(read(path, progress=reach), engine.settings, path)
             reach(1.0)
 
     total = sum(map(len, recordings.values()))
@@ -74,18 +77,24 @@ def command(
     for result in played.values():
         for event in result.events:
             print(event.to_json())
+    for device, result in played.items():
+        check_scored(device, recordings[device], result, engine.settings)
+        if not result.events:
+            print(summary(device, recordings[device]), file=sys.stderr)
     if plot and picture:
         picture.save(played, engine.bundle.id, plot)
 
 
 def _name(path: Path) -> str:
     """`run.gpx` and `run.gpx.gz` are both `run`."""
+    if path.is_dir():
+        return path.resolve().name
     inner = Path(path.stem)
     return inner.stem if inner.suffix.lower() in SUFFIXES else path.stem
 
 
 def _by_fraction(advance: Callable[[float], None]) -> Callable[[float], None]:
-    """A reader says how far it has got, and a bar wants to know how much further."""
+    """A reader reports the fraction done, and a progress bar takes the increase."""
     reached = 0.0
 
     def reach(fraction: float) -> None:
@@ -109,19 +118,3 @@ def _picture(path: Path, engine: Engine, recordings: int, publish: str | None) -
     if recordings > MAX_RECORDINGS:
         raise SensegateError(f"--plot draws up to {MAX_RECORDINGS} recordings, not {recordings}")
     return Plot(engine.bundle.manifest, engine.settings.detector)
-
-
-def _usable(samples: Samples, engine: Engine, path: Path) -> Samples:
-    """The channels that the model reads, or an error that says which it misses."""
-    features = engine.bundle.manifest.features
-    every = engine.bundle.manifest.resampling == "filter"
-    missing = [f.name for f in features if f.name not in samples.channels]
-    needed = [f.name for f in features if f.name in missing and (every or not f.optional)]
-    if needed or set(engine.settings.columns).isdisjoint(samples.channels):
-        raise SensegateError(
-            f"{path} has no column for {', '.join(needed or missing)}; it has "
-            f"{', '.join(samples.channels)}. --column CHANNEL=HEADER names another"
-        )
-    kept = [name for name in engine.settings.columns if name in samples.channels]
-    channels = {name: samples.column(name) for name in kept}
-    return Samples(channels, t=samples.t, rate_hz=samples.rate_hz)

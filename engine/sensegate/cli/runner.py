@@ -1,6 +1,8 @@
 """`sensegate runner`: the cadence and stride that a runner uses at a pace."""
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +12,7 @@ import typer
 from sensegate.cli.options import Columns, Rate, column_map
 from sensegate.core.samples import Array, Samples
 from sensegate.errors import SensegateError
-from sensegate.formats.recordings import read_recording
+from sensegate.formats.recordings import read_recording, recordings_in
 from sensegate_export.papers.runner import (
     STRETCH_S,
     Gait,
@@ -26,7 +28,7 @@ _PICTURES = (".png", ".svg", ".pdf")
 def command(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="One runner's runs: FIT, TCX, GPX or CSV."),
+        typer.Argument(metavar="FILE...", help="One runner's FIT, TCX, GPX or CSV, or a folder."),
     ],
     paces: Annotated[
         list[str] | None,
@@ -47,7 +49,12 @@ def command(
     if plot.suffix.lower() not in _PICTURES:
         raise SensegateError(f"--plot must end in {', '.join(_PICTURES)}, unlike {plot}")
     columns = column_map(column)
-    runs = [_usable(path, read_recording(path, rate_hz=rate, columns=columns)) for path in files]
+    read = partial(read_recording, rate_hz=rate, columns=columns, wanted=("cadence", "speed"))
+    runs = [
+        run
+        for path in files
+        for run in (_folder(path, read) if path.is_dir() else [_usable(path, read(path))])
+    ]
     gait = Gait.fitted(np.concatenate(runs))
     pace_s = np.array(asked_s or gait.round_paces(), np.float64)
     _print_answers(gait, pace_s, sum(1 for run in runs if len(run)))
@@ -56,6 +63,19 @@ def command(
 
     plot_gait(gait, pace_s).savefig(plot)
     print(f"The plot is {plot}.", file=sys.stderr)
+
+
+def _folder(folder: Path, read: Callable[[Path], Samples]) -> list[Array]:
+    """An account's export also holds rides, swims and lists, so a refusal skips only that file."""
+    runs = []
+    for path in recordings_in(folder):
+        try:
+            runs.append(_usable(path, read(path)))
+        except SensegateError as error:
+            print(f"Left out: {error}", file=sys.stderr)
+    if not runs:
+        raise SensegateError(f"{folder} holds no FIT, TCX, GPX or CSV file of a run")
+    return runs
 
 
 def _usable(path: Path, run: Samples) -> Array:

@@ -14,7 +14,7 @@ from sensegate.core.samples import Array, Samples
 from sensegate.errors import RefusedError, SensegateError
 from sensegate.formats.limits import check_counts, parse_json
 from sensegate.formats.message import Message, Reading
-from sensegate.formats.units import Convert, conversion, unit_names
+from sensegate.formats.vocabulary import Convert, conversion, unit_names
 
 TimeUnit = Literal["s", "ms", "us", "ns", "iso"]
 PER_SECOND: dict[TimeUnit, float] = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9, "iso": 1.0}

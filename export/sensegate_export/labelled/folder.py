@@ -101,7 +101,7 @@ def _read(
 ) -> tuple[Samples, spelling.Words]:
     rate_hz, unit, columns = source.rate_hz, source.unit, source.columns
     if intervals:
-        samples = read_recording(path, rate_hz=rate_hz, unit=unit, columns=columns)
+        samples = read_recording(path, rate_hz=rate_hz, unit=unit, columns=columns, wanted=())
         return samples, intervals.words(name, samples.stamps())
     samples, labels = read_labelled(path, source.label, rate_hz=rate_hz, unit=unit, columns=columns)
     return samples, spelling.spell_all(labels)

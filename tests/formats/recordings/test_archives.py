@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sensegate.core.channels import AXES, GRAVITY
+from sensegate.core.channels import AXES, GRAVITY, GYRO_AXES
 from sensegate.errors import SensegateError
 from sensegate.formats.recordings import archives, read_recording
 from tests.formats.recordings.files import START, sensor_csv, zipped
@@ -30,7 +30,7 @@ def wrist(scale):
     return sensor_csv(T, **columns | {"gravityZ": ZEROS - scale, "accelerationX": ZEROS + scale})
 
 
-@given(st.lists(st.floats(-80, 80), min_size=5, max_size=5), st.floats(0, 0.019))
+@given(st.lists(st.floats(-8, 8), min_size=5, max_size=5), st.floats(0, 0.019))
 def test_gravity_is_added_at_each_samples_own_time(read, motion, lag_s):
     slow = [T[0] - lag_s, T[-1] + 0.02 - lag_s]
     files = {
@@ -56,29 +56,31 @@ def test_a_watch_in_either_unit(read, scale):
 
 def test_with_both_it_is_the_phone_and_says_so(read, caplog):
     samples = read(zipped(PHONE | {"WristMotion.csv": wrist(1)}))
-    assert_array_equal(samples.values, [[1, 2, 9.8]] * 5)
-    assert "read WristMotion.csv" in caplog.text
+    assert_array_equal(samples.select(AXES), [[1, 2, 9.8]] * 5)
+    assert "not used: 'WristMotion.csv/acceleration" in caplog.text
 
 
 def test_slow_sensors_keep_their_own_stamps_and_no_position(read):
     fixes = sensor_csv(T[:2] + 0.01, speed=[-1, 3], altitude=[5, 6], latitude=[50, 50])
     samples = read(zipped(PHONE | {"Location.csv": fixes, "HeartRate.csv": "", "Light.csv": "t\n"}))
-    assert samples.channels == (*AXES, "speed", "altitude") and len(samples) == 7
+    assert samples.channels == (*AXES, *GYRO_AXES, "speed", "altitude") and len(samples) == 7
     assert_array_equal(samples.select(["speed", "altitude"])[[1, 3]], [[np.nan, 5], [3, 6]])
 
 
 def test_an_export_that_was_unzipped(tmp_path):
-    with pytest.raises(SensegateError, match="is a folder"):
+    with pytest.raises(SensegateError, match="holds 0 recordings"):
         read_recording(tmp_path)
     for name, text in PHONE.items():
         (tmp_path / name).write_text(text)
-    assert_array_equal(read_recording(tmp_path).values, [[1, 2, 9.8]] * 5)
+    assert_array_equal(read_recording(tmp_path).values, [[1, 2, 9.8, 0, 0, 7]] * 5)
 
 
 BOMB = b"\n" * (17 * 2**20)
 REFUSED = {
     "switch on Gravity": lambda: zipped(METADATA | {"Accelerometer.csv": MOTION}),
-    "several recordings": lambda: zipped({"a/Gravity.csv": MOTION, "b/Gravity.csv": MOTION}),
+    "both 'a/Gyro.csv/x' and 'b/Gyro.csv/x'": lambda: zipped(
+        {"a/Gyro.csv": MOTION, "b/Gyro.csv": MOTION.replace("1.0", "3.0")}
+    ),
     "holds 2 recordings": lambda: zipped({"a.fit": "", "b.fit": ""}),
     "holds 0 recordings": lambda: zipped({}),
     "can't be unpacked": lambda: zipped(PHONE)[:-30],

@@ -88,7 +88,7 @@ def test_units_and_forms(read, header, stamps, seconds):
     ("content", "message"),
     [
         (table(["01/02/2024 10:00"]), "line 2: 'time' is '01/02/2024 10:00', .*'t=time:dmy'"),
-        (table(["13/02/2024", "02/13/2024"]), "line 3: .*aren't in the column's order"),
+        (table(["13/02/2024", "02/13/2024"]), "line 3: .*in the other order"),
         (table(["2026-12-25 12:00 CET"]), "any zone like"),
         (table(["2026-02-30 12:00"]), "not a date"),
         (table(["2026-12-25 12:00", "12:01:00"]), "line 3: .*lacks the date"),

@@ -10,8 +10,8 @@ from msgspec import Meta, Struct
 from sensegate.errors import RefusedError
 from sensegate.formats.limits import MAX_DEVICES, check_counts, parse_json
 from sensegate.formats.mapping import to_standard
+from sensegate.formats.meanings import channel_named
 from sensegate.formats.message import Message, Reading, Rows, from_rows
-from sensegate.formats.sensor_names import channel_named
 
 _VERSIONS = (10, 26)  # 26 adds the secondary units (RFC 9100)
 _ABSOLUTE_S = 2**28  # a smaller time counts from now
@@ -41,7 +41,8 @@ def decode(message: Message) -> list[Reading]:
         if record.v is None or not name:
             continue
         value, t = record.bv + record.v, record.bt + record.t
-        if channel := channel_named(name):
+        meaning = channel_named(name)
+        if channel := meaning and meaning.channel:
             with np.errstate(all="ignore"):
                 value = float(to_standard(channel, unit)(np.array(value)))
         stamp = t if t >= _ABSOLUTE_S else message.now + t

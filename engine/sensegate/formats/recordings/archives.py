@@ -1,4 +1,4 @@
-"""A file's bytes, out of gzip or zip, within limits that stop a bomb."""
+"""A file's bytes, out of gzip, a zip or a folder, within limits that stop a decompression bomb."""
 
 import gzip
 import io
@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -35,7 +36,7 @@ def gunzipped(content: bytes, source: str, packed_bytes: int) -> bytes:
     if not content.startswith(b"\x1f\x8b"):
         return content
     with _unpacking(source), gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
-        return _read(file, _rate_limit(packed_bytes), source)
+        return _read(file, _unpacked_limit(packed_bytes), source)
 
 
 class Zip:
@@ -43,34 +44,56 @@ class Zip:
 
     def __init__(self, content: bytes, source: str) -> None:
         self.source = source
-        self.rate_limit = _rate_limit(len(content))
+        self._packed_bytes = len(content)
+        self._bytes_left = _unpacked_limit(len(content))
         if content.count(b"PK\x01\x02") > MAX_MEMBERS:
             raise SensegateError(f"{source} is over the limit of {MAX_MEMBERS} files in a zip")
         with _unpacking(source):
-            self.file = zipfile.ZipFile(io.BytesIO(content))
-        # macOS adds a hidden twin of each file.
-        self.names = [
-            name
-            for name in self.file.namelist()
-            if not name.endswith("/") and not PurePosixPath(name).name.startswith(".")
-        ]
+            self._file = zipfile.ZipFile(io.BytesIO(content))
+        self.names = [n for n in self._file.namelist() if not n.endswith("/") and _is_visible(n)]
         if "xl/workbook.xml" in self.names or "mimetype" in self.names:
             raise SensegateError(f"{source} is a spreadsheet; save it as CSV UTF-8")
 
     def read(self, name: str) -> bytes:
-        member = self.file.getinfo(name)
-        if member.file_size > self.rate_limit:
+        member = self._file.getinfo(name)
+        if member.file_size > self._bytes_left:
             raise _too_large(self.source)
         # The other methods unpack a whole block at once, whatever its size.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise SensegateError(f"{self.source} is packed in an unusual way; unzip it first")
-        with _unpacking(self.source), self.file.open(member) as file:
-            content = _read(file, self.rate_limit, self.source)
-        self.rate_limit -= len(content)
+        with _unpacking(self.source), self._file.open(member) as file:
+            content = _read(file, self._bytes_left, self.source)
+        content = gunzipped(content, self.source, self._packed_bytes)
+        self._bytes_left -= len(content)
         return content
 
 
-def _rate_limit(packed_bytes: int) -> int:
+class Folder:
+    """A folder's files at any depth, read as a zip's are."""
+
+    def __init__(self, path: Path) -> None:
+        self.source, self._path, self._bytes_left = str(path), path, MAX_BYTES
+        found = list(islice(path.rglob("*"), MAX_MEMBERS + 1))
+        if len(found) > MAX_MEMBERS:
+            raise SensegateError(f"{path} is over the limit of {MAX_MEMBERS} files in a folder")
+        names = (file.relative_to(path).as_posix() for file in found if file.is_file())
+        self.names = sorted(filter(_is_visible, names))
+
+    def read(self, name: str) -> bytes:
+        content = read_bytes(self._path / name)
+        content = gunzipped(content, f"{self.source}/{name}", len(content))
+        self._bytes_left -= len(content)
+        if self._bytes_left < 0:
+            raise _too_large(self.source)
+        return content
+
+
+def _is_visible(name: str) -> bool:
+    """macOS adds a hidden twin of each file."""
+    return not any(part.startswith(".") and part != ".." for part in PurePosixPath(name).parts)
+
+
+def _unpacked_limit(packed_bytes: int) -> int:
     return min(max(packed_bytes * MAX_RATIO, _ANY_RATIO_BYTES), MAX_BYTES)
 
 

@@ -1,8 +1,8 @@
-"""A table of text, and its cells as numbers in the spellings that people use."""
+"""A table of text cells, and how a column's cells are read as numbers."""
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sensegate.core.samples import Array
 from sensegate.errors import SensegateError
-from sensegate.formats.units import is_unit
+from sensegate.formats.meanings import Meaning, plain, recognise, split_unit
 
 Cells = NDArray[Any]  # of StringDType, which takes far less memory than Python's strings
 Labels = Array | NDArray[np.object_]
@@ -19,24 +19,21 @@ Labels = Array | NDArray[np.object_]
 ABSENT = {"", "-", "--", "–", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
 ABSENT |= {"unknown", "unavailable"}  # Home Assistant's words
 
+HEAD_ROWS = 1000
+
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _GROUPS = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(?:\1\d{3})*(?=[.,]\d*$|$)")
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1.234 is about one, or over a thousand
 _DECIMAL = re.compile(r"[+-]?(?:\d[\d.,'\u2019\s]{0,40})?([.,])\d+(?:[eE][+-]?\d+)?")
 
 
-def guarded(text: str) -> str:
+def escape_formula(text: str) -> str:
     """Text that a spreadsheet won't run as a formula."""
     return f"'{text}" if text.startswith(_FORMULA) else text
 
 
-def unguarded(text: str) -> str:
+def unescape_formula(text: str) -> str:
     return text[1:] if text[:1] == "'" and text.startswith(_FORMULA, 1) else text
-
-
-def plain(name: str) -> str:
-    """A name without its letter case and punctuation."""
-    return re.sub(r"[\W_]+", "", name.casefold().replace("₂", "2"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +45,15 @@ class Table:
     headers: list[str]
     cells: list[Cells]  # for each header, [rows]
     lines: NDArray[np.intp]  # [rows]: where each row is in the file
+    # For one of a recording's several tables:
+    context: str = ""  # words that tell its sensor, such as `Gyroscope`
+    part: str = ""  # its name in messages, such as `Gyroscope.csv`
+    series: tuple[str, ...] = ()  # other names of the first column, if it is one series' values
+
+    def head(self) -> "Table":
+        """The first rows, which are enough to tell what a column holds."""
+        cells = [column[:HEAD_ROWS] for column in self.cells]
+        return replace(self, cells=cells, lines=self.lines[:HEAD_ROWS])
 
     @cached_property
     def columns(self) -> list["Column"]:
@@ -76,7 +82,7 @@ class Table:
 
     @cached_property
     def decimal_mark(self) -> str | None:
-        """The mark that the file's numbers agree on, for a column that doesn't show its own."""
+        """The mark that the file's numbers agree on, for a column where it is ambiguous."""
         marks = {column.decimal_mark for column in self.columns} - {None}
         return marks.pop() if len(marks) == 1 else None
 
@@ -89,11 +95,25 @@ class Column:
 
     @property
     def name(self) -> str:
-        return split_header(self.header)[0]
+        return split_unit(self.header)[0]
 
     @property
     def unit(self) -> str:
-        return split_header(self.header)[1]
+        return split_unit(self.header)[1]
+
+    @property
+    def meaning(self) -> Meaning | None:
+        return recognise(self.header, self.table.context)
+
+    @property
+    def is_series(self) -> bool:
+        return bool(self.table.series) and self.cells is self.table.cells[0]
+
+    @property
+    def title(self) -> str:
+        """Its name in messages and in `--column`, among all of a recording's tables."""
+        part = self.table.part
+        return f"{part}/{self.header}" if part and not self.is_series else self.header
 
     def error(self, row: int, problem: str) -> SensegateError:
         where = f"{self.table.source}, line {self.table.lines[row]}"
@@ -121,7 +141,7 @@ class Column:
         for row, text in enumerate(texts):
             if "\ufffd" in text:
                 raise self.error(row, "which is not UTF-8; save the file as CSV UTF-8")
-        return [unguarded(text) for text in texts]
+        return [unescape_formula(text) for text in texts]
 
     def labels(self) -> Labels:
         """Numbers, NaN where absent, if the column holds only those; else text, "" where empty."""
@@ -132,14 +152,14 @@ class Column:
 
     def numbers(self) -> Array:
         """[rows], NaN where absent."""
-        mark = self.decimal_mark or self._borrowed_mark()
+        mark = self.decimal_mark or self._mark_of_file()
         cells = self.cells
         if not self._rows_with("_" if mark == "." else "_.").size:
             try:
                 cells = cells if mark == "." else np.strings.replace(cells, ",", ".")
                 return np.fromiter((float(cell or "nan") for cell in cells), np.float64)
             except ValueError:
-                pass  # something needs a closer look
+                pass  # an absent value or a thousands separator: read each cell by itself
         values = np.full(len(cells), np.nan)
         for row, cell in self.filled():
             try:
@@ -158,7 +178,7 @@ class Column:
                 return match[1]
         return None
 
-    def _borrowed_mark(self) -> str:
+    def _mark_of_file(self) -> str:
         unsure = (row for row in self._rows_with(".,") if _EITHER.fullmatch(self.cells[row]))
         if (row := next(unsure, None)) is None:
             return "," if any(self.cells[r].count(".") > 1 for r in self._rows_with(".")) else "."
@@ -168,20 +188,12 @@ class Column:
             return "."
         raise self.error(
             row,
-            "whose mark may set off decimals or thousands; "
+            "where the separator may mark decimals or thousands; "
             "save the file with decimal points and commas between the columns",
         )
 
     def _rows_with(self, marks: str) -> NDArray[np.intp]:
         return np.flatnonzero(np.any([np.strings.find(self.cells, m) >= 0 for m in marks], axis=0))
-
-
-def split_header(header: str) -> tuple[str, str]:
-    """`Speed (km/h)`, `Speed [km/h]` or `Speed in km/h`, as its name and unit."""
-    match = re.fullmatch(r"([^(\[]+)[(\[](.*)[)\]]", header)
-    if not match and (match := re.fullmatch(r"(.+?)(?: in | / |, )(\S+)", header)):
-        match = match if is_unit(match[2]) else None
-    return (match[1].strip(), match[2].strip()) if match else (header, "")
 
 
 def is_number(cell: str) -> bool:

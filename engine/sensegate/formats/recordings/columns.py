@@ -1,70 +1,147 @@
-"""Which of a table's columns feeds which channel."""
+"""Which columns of a recording's tables could feed each channel, and which is the best."""
 
-from collections.abc import Mapping
+import re
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from sensegate.core.channels import CHANNELS
-from sensegate.errors import SensegateError
-from sensegate.formats.recordings.cells import Column, Table
-from sensegate.formats.recordings.dates import CLOCK_FORMS, DATE_ORDERS
-from sensegate.formats.recordings.names import recognise
-from sensegate.formats.units import conversion, unit_names
+import numpy as np
 
-_DATE_FORMS = (*DATE_ORDERS, *CLOCK_FORMS)
+from sensegate.core.channels import CHANNELS, DEVICE_CHANNELS
+from sensegate.errors import SensegateError
+from sensegate.formats.meanings import Match, Meaning, plain
+from sensegate.formats.recordings.cells import Column, Table
+from sensegate.formats.recordings.options import Options
+from sensegate.formats.vocabulary import FLAGS, conversion
+
+STANDARD = frozenset({*CHANNELS, *DEVICE_CHANNELS})
 
 
 class Choice(NamedTuple):
     column: Column
-    unit: str  # as the header or the user states it
-    usual_unit: str = ""
-    rank: int = -1  # of two for one channel, the lower is used; the user's own choice is -1
+    meaning: Meaning
+    told: bool = False  # by `--column`
+
+    @property
+    def unit(self) -> str:
+        return self.meaning.unit or self.meaning.usual_unit
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """Of two for one channel, the lower is used."""
+        quantity, unit = self.meaning.channel.split()[-1], self.meaning.unit
+        odd_unit = bool(unit) and not conversion(quantity, unit)
+        return not self.column.first()[1], odd_unit, *self.meaning.rank
 
 
-def candidates(
-    table: Table, columns: Mapping[str, str], label: Column | None
-) -> dict[str, list[Choice]]:
-    """For `t` and each channel, the columns that could feed it, the best first."""
-    mapped = {
-        channel.lower(): [_mapped(table, channel.lower(), text)] if text else []
-        for channel, text in columns.items()
+class Candidates(NamedTuple):
+    found: dict[str, list[Choice]]  # by their names, the best first
+    told: dict[str, Choice | None]  # None for a channel that the user leaves out
+    doubtful: list[Choice]
+
+    def best(self, channel: str) -> Choice | None:
+        if channel in self.told:
+            return self.told[channel]
+        best, *others = self.found[channel]
+        if others and channel not in DEVICE_CHANNELS:
+            check_no_tie(channel, best, others[0])
+        return best
+
+
+def find_candidates(tables: Sequence[Table], options: Options, label: str | None) -> Candidates:
+    told = {
+        channel.lower(): told_column(tables, channel.lower(), text) if text else None
+        for channel, text in (options.columns or {}).items()
+        if channel.lower() != "t"
     }
-    taken = {label, *(choice.column for choices in mapped.values() for choice in choices)}
-    found: dict[str, list[Choice]] = {}
-    for column in table.columns:
-        if column not in taken and (it := recognise(column.header)):
-            choice = Choice(column, it.unit, it.usual_unit, it.rank)
-            found.setdefault(it.channel, []).append(choice)
-    ranked = {name: _ranked(name, rivals) for name, rivals in found.items() if name not in mapped}
-    return ranked | mapped
+    taken = {choice.column: channel for channel, choice in told.items() if choice}
+    found: defaultdict[str, list[Choice]] = defaultdict(list)
+    doubtful = []
+    for column in (column for table in tables for column in table.columns):
+        meaning = column.meaning
+        if not meaning or meaning.channel == "t" or options.skips(meaning.channel):
+            continue
+        own_name = column.name.lower()
+        if column.header == label or (options.names(own_name) and own_name not in STANDARD):
+            continue
+        choice = Choice(column, meaning)
+        if taken.get(column, meaning.channel) != meaning.channel:
+            continue
+        if _is_usable(choice, options):
+            found[meaning.channel].append(choice)
+        else:
+            doubtful.append(choice)
+    for rivals in found.values():
+        rivals.sort(key=lambda choice: (choice.rank, choice.meaning.order))
+    return Candidates(dict(found), told, doubtful)
 
 
-def _mapped(table: Table, channel: str, text: str) -> Choice:
-    # Both a header and a unit may hold a colon.
+def _is_usable(choice: Choice, options: Options) -> bool:
+    """A loosely named column must hold numbers: `light.office` is a lamp, on or off."""
+    column, meaning, _ = choice
+    if meaning.match is Match.DOUBTFUL:
+        return False
+    if meaning.match is Match.EXACT and not column.is_series:
+        return True
+    cell = column.first()[1].lower()
+    is_flag = meaning.channel in ("charging", "worn") and cell in FLAGS
+    is_number = bool(re.match(r"[-+−]?[.,]?\d", cell))
+    return (is_flag or is_number) and (options.seeks(meaning.channel) or bool(column.table.part))
+
+
+def check_no_tie(channel: str, best: Choice, second: Choice) -> None:
+    """Of two exact names in one table, the more usual one wins. Otherwise the user must choose."""
+    one, other = best.column, second.column
+    exact_neighbours = one.table is other.table and best.meaning.match is Match.EXACT
+    if best.rank != second.rank or (exact_neighbours and best.meaning.order < second.meaning.order):
+        return
+    if not np.array_equal(one.cells, other.cells):
+        source = one.table.source.removesuffix(f"/{one.table.part}")
+        apart = "give each file alone" if one.table.source != other.table.source else "rename one"
+        option = f"{channel}={one.title}"
+        raise SensegateError(
+            f"{source}: both {one.title!r} and {other.title!r} could be {channel}; "
+            f"{apart}, or choose with --column {option!r}"
+        )
+
+
+def told_column(tables: Sequence[Table], channel: str, text: str) -> Choice:
+    """The column that `--column channel=text` names. Both a header and a unit may hold a colon."""
     cuts = [len(text), *(index for index, character in enumerate(text) if character == ":")]
-    cut = next((cut for cut in cuts if table.find(text[:cut])), cuts[-1])
-    column, unit = table.column(text[:cut]), text[cut + 1 :]
-    if unit and channel != "t" and channel not in CHANNELS:
+    cut = next((cut for cut in cuts if _matching(tables, text[:cut])), cuts[-1])
+    name, unit = text[:cut], text[cut + 1 :]
+    matching = _matching(tables, name)
+    columns = [c for c in matching if _means(c, channel)] if len(matching) > 1 else matching
+    if len(columns) != 1:
+        problem = f"has {len(matching)} columns or series named" if matching else "has no column"
+        among = matching or [column for table in tables for column in table.columns]
+        advice = "; name one of" if matching else ", only"
+        raise SensegateError(f"{tables[0].source} {problem} {name!r}{advice} {titles(among)}")
+    if unit and channel != "t" and channel not in STANDARD:
         raise SensegateError(f"{channel!r} is no standard channel, so it can't take a unit")
-    if unit and channel == "t" and not conversion("t", unit) and unit not in _DATE_FORMS:
-        known = ", ".join((unit_names("t"), *_DATE_FORMS))
-        raise SensegateError(f"the units of t are {known}, not {unit!r}")
-    if meaning := recognise(column.header):
-        return Choice(column, unit or meaning.unit, meaning.usual_unit)
-    return Choice(column, unit or column.unit)
+    column = columns[0]
+    meaning = column.meaning or Meaning(channel, Match.EXACT, column.unit)
+    meaning = meaning._replace(channel=channel, match=Match.EXACT, unit=unit or meaning.unit)
+    return Choice(column, meaning, told=True)
 
 
-def _ranked(channel: str, rivals: list[Choice]) -> list[Choice]:
-    def merit(choice: Choice) -> tuple[bool, bool, int]:
-        odd_unit = choice.unit and channel in CHANNELS and not conversion(channel, choice.unit)
-        return not choice.column.first()[1], bool(odd_unit), choice.rank
+def titles(columns: Sequence[Column]) -> str:
+    """For a message. Of a series, only the values are worth naming."""
+    names = [c.title for c in columns if c.is_series or not c.table.series]
+    return ", ".join(map(repr, names[:24])) + (f" and {len(names) - 24} more" * (len(names) > 24))
 
-    best, *others = sorted(rivals, key=merit)
-    if others and merit(best) == merit(others[0]) and channel != "t":
-        one, other = best.column, others[0].column
-        if (one.cells != other.cells).any():
-            option = f"{channel}={one.header}"
-            raise SensegateError(
-                f"{one.table.source}: both {one.header!r} and {other.header!r} could be "
-                f"{channel}; rename one, or choose with --column {option!r}"
-            )
-    return [best, *others]
+
+def _matching(tables: Sequence[Table], name: str) -> list[Column]:
+    if by_header := [column for table in tables if (column := table.find(name))]:
+        return by_header
+    return [
+        column
+        for table in tables
+        for column in table.columns
+        if plain(name) in map(plain, table.series if column.is_series else [column.title])
+    ]
+
+
+def _means(column: Column, channel: str) -> bool:
+    meaning = column.meaning
+    return bool(meaning and meaning.channel == channel and meaning.match is not Match.DOUBTFUL)

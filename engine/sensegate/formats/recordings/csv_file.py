@@ -1,49 +1,177 @@
-"""A table to samples."""
+"""A recording's tables to samples: the best column for each channel, each at its own times."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sensegate.core.channels import CHANNELS
-from sensegate.core.samples import MAX_RATE_HZ, MIN_RATE_HZ, Samples
+from sensegate.core.channels import DEVICE_CHANNELS
+from sensegate.core.samples import Array, Samples
 from sensegate.errors import SensegateError
+from sensegate.formats.meanings import Match, is_position
 from sensegate.formats.recordings.cells import Column, Table
-from sensegate.formats.recordings.channels import other_channels, read_channels
-from sensegate.formats.recordings.columns import candidates
-from sensegate.formats.recordings.timing import time_rows
-from sensegate.formats.units import conversion, unit_names
+from sensegate.formats.recordings.columns import STANDARD, Choice, find_candidates, titles
+from sensegate.formats.recordings.motion import MotionReader, is_motion
+from sensegate.formats.recordings.options import Options
+from sensegate.formats.recordings.series import split_series
+from sensegate.formats.recordings.stamps import UNIX_S
+from sensegate.formats.recordings.timing import Clocks
+from sensegate.formats.recordings.values import numbers_or_none, read_values, settle_units
 
+log = logging.getLogger(__name__)
 
-@dataclass(frozen=True)
-class Options:
-    """What the user says about a file, for where the file itself doesn't."""
+MAX_VALUES = 2**27  # samples times channels, absent ones included
 
-    rate_hz: float | None = None
-    unit: str | None = None
-    columns: Mapping[str, str] | None = None
-
-    def __post_init__(self) -> None:
-        if self.rate_hz is not None and not MIN_RATE_HZ <= self.rate_hz <= MAX_RATE_HZ:
-            raise SensegateError(f"the rate must be from {MIN_RATE_HZ} to {MAX_RATE_HZ:g} Hz")
-        if self.unit is not None and not conversion("x", self.unit):
-            raise SensegateError(f"the unit must be one of {unit_names('x')}, not {self.unit!r}")
+Lines = NDArray[np.intp]
 
 
 def to_samples(
-    table: Table, options: Options, label: Column | None = None
-) -> tuple[Samples, NDArray[np.intp]]:
-    """The samples, and the table's row for each."""
-    found = candidates(table, options.columns or {}, label)
-    clocks = found.pop("t", [])
-    choices = {channel: rivals[0] for channel, rivals in found.items() if rivals}
-    channels = read_channels(table, choices, options.unit)
-    taken = {label, *(choice.column for choice in [*clocks, *choices.values()])}
-    rest = [column for column in table.columns if column not in taken]
-    channels |= other_channels(rest, reserved={"t", "rate", "unit", *CHANNELS, *found, *channels})
-    if not channels:
-        headers = ", ".join(map(repr, table.headers))[:400]
-        raise SensegateError(f"{table.source} has no column of readings among {headers}")
-    t, rows = time_rows(table, clocks, channels, options.rate_hz)
-    return Samples(channels, t=t)[rows], rows
+    tables: Sequence[Table], source: str, options: Options, label: str | None = None
+) -> tuple[Samples, Lines]:
+    """The samples, and the line that each came from. `label` is the header of a label column."""
+    parts = [part for table in tables for part in split_series(table, options, label)]
+    reading = _Reading(parts, options, label)
+    reading.read_motion()
+    reading.read_other_standard_channels()
+    reading.read_own_channels()
+    reading.report(source)
+    return _merged(reading.channels, reading.clocks, source)
+
+
+class _Reading:
+    def __init__(self, tables: list[Table], options: Options, label: str | None) -> None:
+        self._tables, self._options, self._label = tables, options, label
+        self._candidates = find_candidates(tables, options, label)
+        self._used: dict[Column, Choice] = {}
+        self._problems: dict[Column, str] = {}
+        self.clocks = Clocks(self._candidates, options, label)
+        self.channels: defaultdict[Table, dict[str, Array]] = defaultdict(dict)
+
+    def read_motion(self) -> None:
+        reader = MotionReader(self._candidates, self.clocks, self._options.unit)
+        for motion in reader.read():
+            self.channels[motion.table] |= motion.channels
+            self._used |= {choice.column: choice for choice in motion.sources}
+        self._problems |= reader.problems
+
+    def read_other_standard_channels(self) -> None:
+        chosen: defaultdict[Table, dict[str, Choice]] = defaultdict(dict)
+        for channel in [*self._candidates.found, *self._candidates.told]:
+            if not is_motion(channel) and (choice := self._candidates.best(channel)):
+                chosen[choice.column.table][channel] = choice
+        for table, choices in chosen.items():
+            for channel, choice in choices.items():
+                self._read(channel, choice)
+            settle_units(choices, self.channels[table])
+
+    def _read(self, channel: str, choice: Choice) -> None:
+        try:
+            self.channels[choice.column.table][channel] = read_values(choice)
+            self._used[choice.column] = choice
+        except SensegateError as error:
+            if channel not in DEVICE_CHANNELS or choice.told:
+                raise
+            log.warning("%s; the column is left out", error)
+
+    def read_own_channels(self) -> None:
+        """Any other column of numbers is a channel under its own name."""
+        reserved = {"", "t", "rate", "unit", *STANDARD, *self._candidates.told, *self._names()}
+        for column in (column for table in self._tables for column in table.columns):
+            name = column.name.lower()
+            if name in reserved and name not in STANDARD:
+                name = column.header.lower()
+            if name in reserved or column in self._used or not self._may_be_own(column, name):
+                continue
+            if not self.clocks.is_clock(column) and (values := numbers_or_none(column)) is not None:
+                self.channels[column.table][name] = values
+                reserved.add(name)
+
+    def _may_be_own(self, column: Column, name: str) -> bool:
+        if column.header == self._label or is_position(name):
+            return False
+        if self._options.wanted:
+            return self._options.names(name)
+        return column.is_series or not column.table.part
+
+    def _names(self) -> set[str]:
+        return {name for channels in self.channels.values() for name in channels}
+
+    def report(self, source: str) -> None:
+        """Name what looks like a channel and wasn't used. Refuse a recording with nothing else."""
+        unused = self._unused()
+        if not self._names() - set(DEVICE_CHANNELS):
+            wanted = [name for name in self._options.wanted or () if name not in DEVICE_CHANNELS]
+            lacking = f"for {', '.join(wanted)}" if wanted else "of readings"
+            columns = titles([column for table in self._tables for column in table.columns])
+            raise SensegateError(
+                f"{source} has no column {lacking}"
+                + (f" that can be used: {unused}" if unused else f" among {columns}")
+                + "; --column CHANNEL=HEADER names one"
+            )
+        loose = [
+            f"{choice.meaning.channel} from {column.title!r}"
+            for column, choice in self._used.items()
+            if choice.meaning.match is Match.LOOSE and choice.meaning.channel not in DEVICE_CHANNELS
+        ]
+        if loose:
+            log.warning("%s: reading %s", source, ", ".join(loose))
+        if unused:
+            log.warning("%s: not used: %s; --column CHANNEL=HEADER reads one", source, unused)
+
+    def _unused(self) -> str:
+        found = (choice for choices in self._candidates.found.values() for choice in choices)
+        by_problem: defaultdict[str, list[Column]] = defaultdict(list)
+        for column, meaning, _ in (*found, *self._candidates.doubtful):
+            channel = meaning.channel
+            told = channel in self._candidates.told
+            matters = self._options.seeks(channel) and channel not in DEVICE_CHANNELS
+            if matters and not told and column not in self._used:
+                problem = "no gravity" if channel.startswith("linear") else ""
+                problem = "another device's" if meaning.second_device else problem
+                by_problem[self._problems.get(column, problem)].append(column)
+        groups = by_problem.items()
+        return "; ".join(titles(columns) + f" ({why})" * bool(why) for why, columns in groups)
+
+
+def _merged(
+    tables: dict[Table, dict[str, Array]], clocks: Clocks, source: str
+) -> tuple[Samples, Lines]:
+    """One row for each time of any table. A channel is absent at the times of the others."""
+    tables = {table: channels for table, channels in tables.items() if channels}
+    if len(tables) == 1:
+        [(table, channels)] = tables.items()
+        t, order = clocks.of(table)
+        return Samples(channels, t=t)[order], table.lines[order]
+    _check_one_clock(list(tables), clocks, source)
+    keys = {table: _row_keys(*clocks.of(table)) for table in tables}
+    rows = np.unique(np.concatenate(list(keys.values())))
+    if len(rows) * sum(map(len, tables.values())) > MAX_VALUES:
+        raise SensegateError(f"{source} is over the limit of {MAX_VALUES} values; split it")
+    merged, lines = {}, np.zeros(len(rows), np.intp)
+    for table, channels in tables.items():
+        order = clocks.of(table).order
+        lines[rows.searchsorted(keys[table])] = table.lines[order]
+        latest = keys[table].searchsorted(rows, side="right") - 1
+        # Home Assistant saves a state only when it changes, so it stands until the next one.
+        holds = table.find("last_changed") is not None
+        present = (latest >= 0) & (holds | (keys[table][latest] == rows))
+        for name, values in channels.items():
+            merged[name] = np.where(present, values[order][latest], np.nan)
+    return Samples(merged, t=rows.real), lines
+
+
+def _row_keys(t: Array, order: NDArray[np.intp]) -> NDArray[np.complex128]:
+    """Each row's time. The imaginary part counts rows that share one, so that none is lost."""
+    t = t[order]
+    return np.asarray(t + 1j * (np.arange(len(t)) - t.searchsorted(t)))
+
+
+def _check_one_clock(tables: list[Table], clocks: Clocks, source: str) -> None:
+    by_kind = {bool(clocks.of(table).t.max() >= UNIX_S[0]): table.part for table in tables}
+    if len(by_kind) > 1:
+        raise SensegateError(
+            f"{source}: the times in {by_kind[True]!r} are dates, and those in {by_kind[False]!r} "
+            "count from some start, so they can't be lined up; give each file alone"
+        )

@@ -22,7 +22,24 @@ _CLOCK = re.compile(
     r"\s*(?:(?P<half>[ap])\.?m\b\.?)?\s*(?:z\b|utc|gmt)?"
     r"\s*(?:(?P<sign>[+-])(?P<zone_h>[01]?\d):?(?P<zone_m>[0-5]\d)?(?!\d))?(?: \([a-z ]+\))?"
 )
+_DATE = re.compile(
+    r"^(?:[a-z]{3,9},? )?(?:\d{1,4}([-/.])(?:\d\d?|[a-z]{3})\1\d{2,4}(?![\d.])|20\d{6}[ t_]?\d{6}|"
+    r"\d\d?[a-z.]* [a-z]{3,9},? \d{4}|[a-z]{3,9} \d\d?[a-z]*,? .*\d{4})"
+)
 _FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bat\b|(?<=\d)(?:st|nd|rd|th|t)\b")
+
+
+def is_date(cell: str) -> bool:
+    """Whether a cell looks like a date, with or without its time."""
+    return bool(_DATE.search(cell[:100].lower()))
+
+
+def has_clock(cell: str) -> bool:
+    return bool(_CLOCK.search(_with_colons(cell[:100].lower())))
+
+
+def has_zone(cell: str) -> bool:
+    return bool(re.search(r":\d\d[\d.,]* ?(z|utc|gmt|[+-]\d)", _with_colons(cell[:100].lower())))
 
 
 def iso_seconds(text: str) -> float:
@@ -53,10 +70,16 @@ def read_dates(column: Column, form: str = "") -> Array:
     return seconds
 
 
+def _with_colons(cell: str) -> str:
+    """`20261225_120005`, `2026-12-25t12.00.05.250` and `12:00:05:250` with the usual marks."""
+    cell = re.sub(r"^(\d{8})[ t_]?(\d\d)(\d\d)(\d\d)(?!\d)", r"\1 \2:\3:\4", cell)
+    cell = re.sub(r"(?<=\d\d)[ t_](\d\d?)([._-])(\d\d)\2(\d\d)(?!\d)", r" \1:\3:\4", cell)
+    return re.sub(r"(:\d\d:\d\d)[:_](\d{3})\b", r"\1.\2", cell)
+
+
 def _split(column: Column, row: int, cell: str, form: str) -> tuple[str, float]:
     """A cell's date, still as text, and its seconds from that date's midnight in UTC."""
-    cell = re.sub(r"^(\d{8})[ t_]?(\d\d)(\d\d)(\d\d)\b", r"\1 \2:\3:\4", cell)
-    cell = re.sub(r"(:\d\d:\d\d):(\d{3})\b", r"\1.\2", cell)  # 12:00:05:250
+    cell = _with_colons(cell)
     clock = _CLOCK.search(cell)
     if clock is None:
         return cell, 0.0
@@ -89,13 +112,13 @@ def _midnights(column: Column, rows_of_day: dict[str, list[int]], form: str) -> 
             )
         orders &= readings[-1].keys()
         if not orders:
-            raise column.error(rows[0], "whose day and month aren't in the column's order")
+            raise column.error(rows[0], "but the rows above have day and month in the other order")
     for rows, reading in zip(rows_of_day.values(), readings, strict=True):
         if len({reading[order] for order in orders}) > 1:
             first, *others = sorted(orders)
             raise column.error(
                 rows[0],
-                f"whose order of day and month isn't clear; {column.unit_fix('t', first)} "
+                f"where the order of day and month is unclear; {column.unit_fix('t', first)} "
                 f"(or {', '.join(others)})",
             )
     return [reading[min(orders)] for reading in readings]

@@ -1,57 +1,98 @@
 """Which reader a file goes to. Its content decides, never its name."""
 
+import re
 from pathlib import Path
 
 from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError
-from sensegate.formats.recordings.archives import Zip, gunzipped, is_zip, read_bytes
+from sensegate.formats.recordings.archives import Folder, Zip, gunzipped, is_zip
 from sensegate.formats.recordings.cells import Table
-from sensegate.formats.recordings.csv_file import Options, to_samples
+from sensegate.formats.recordings.csv_file import to_samples
 from sensegate.formats.recordings.fit import is_fit, read_fit
-from sensegate.formats.recordings.sensor_logger import is_export, read_export
+from sensegate.formats.recordings.options import Options
+from sensegate.formats.recordings.sensor_files import TABLE_SUFFIXES, sensor_tables
 from sensegate.formats.recordings.table import Progress, parse_table
 from sensegate.formats.recordings.tcx_gpx import is_xml, read_xml
+from sensegate.formats.recordings.wav import is_wav, read_wav
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".fit", ".tcx", ".gpx", ".gz", ".zip")
+_RUN_SUFFIXES = (".fit", ".tcx", ".gpx")
+SUFFIXES = (*TABLE_SUFFIXES, *_RUN_SUFFIXES, ".wav", ".gz", ".zip")
+
+# Files that people try, by their first bytes, and what to do instead.
+_AS_CSV = "export the readings as CSV"
+_UNREADABLE = {
+    rb"(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*\"": f"JSON; {_AS_CSV}",
+    rb"SQLite format 3": f"an SQLite database; {_AS_CSV}",
+    rb"PAR1": f"a Parquet file; {_AS_CSV}",
+    rb"\x89HDF|MATLAB \d|\x93NUMPY": f"an HDF5, MATLAB or NumPy file; {_AS_CSV}",
+    rb"\xd0\xcf\x11\xe0": "a spreadsheet; save it as CSV UTF-8",
+    rb"%PDF|\x89PNG|\xff\xd8\xff": "a document or a picture, not a recording",
+    rb"ID3[\x02-\x04]|fLaC|OggS|....ftyp": "compressed audio or video; convert it to WAV",
+    rb"7z\xbc\xaf|Rar!|BZh\d|\xfd7zXZ|PK\x03\x04|.{257}ustar": "an archive; unpack it first",
+}
 
 
 def parse_recording(
     content: bytes, source: str, options: Options, progress: Progress | None = None
 ) -> Samples:
-    opened = _opened(content, source)
-    if isinstance(opened, Zip):
-        return read_export(opened.names, opened.read, source, progress)
-    if is_fit(opened):
-        return read_fit(opened, source, progress)
-    if is_xml(opened):
-        return read_xml(opened, source, progress)
-    return to_samples(parse_table(opened, source, progress), options)[0]
+    if is_zip(content):
+        return _read_archive(Zip(content, source), options, progress)
+    return _read_file(gunzipped(content, source, len(content)), source, options, progress)
+
+
+def read_folder(folder: Path, options: Options, progress: Progress | None = None) -> Samples:
+    return _read_archive(Folder(folder), options, progress)
 
 
 def parse_csv(content: bytes, source: str, progress: Progress | None = None) -> Table:
-    opened = _opened(content, source)
-    if isinstance(opened, Zip) or is_fit(opened) or is_xml(opened):
+    archive = Zip(content, source) if is_zip(content) else None
+    if archive and len(names := _recordings(archive)) == 1:
+        content = archive.read(names[0])
+    content = gunzipped(content, source, len(content))
+    if is_zip(content) or is_fit(content) or is_xml(content) or is_wav(content):
         raise SensegateError(f"{source} is not a CSV file, so it has no column of labels")
-    return parse_table(opened, source, progress)
+    return _table(content, source, progress)
 
 
-def read_folder(folder: Path, progress: Progress | None = None) -> Samples:
-    """An export that has been unzipped, as a browser may do unasked."""
-    names = [path.name for path in folder.iterdir()]
-    if not is_export(names):
-        raise SensegateError(f"{folder} is a folder; name the files in it")
-    return read_export(names, lambda name: read_bytes(folder / name), str(folder), progress)
+def _read_file(content: bytes, source: str, options: Options, progress: Progress | None) -> Samples:
+    if is_fit(content):
+        return read_fit(content, source, progress)
+    if is_xml(content):
+        return read_xml(content, source, progress)
+    if is_wav(content):
+        return read_wav(content, source)
+    return to_samples([_table(content, source, progress)], source, options)[0]
 
 
-def _opened(content: bytes, source: str) -> bytes | Zip:
-    """The one recording inside any wrapping, or the zip itself if it is Sensor Logger's."""
-    if not is_zip(content):
-        return gunzipped(content, source, len(content))
-    archive = Zip(content, source)
-    if is_export(archive.names):
-        return archive
-    names = [name for name in archive.names if name.lower().endswith(SUFFIXES)] or archive.names
-    names = [name for name in names if not name.lower().endswith(".txt")] or names  # a read-me
-    if len(names) != 1:
-        raise SensegateError(f"{source} holds {len(names)} recordings; unzip it, and name each")
-    return gunzipped(archive.read(names[0]), source, len(content))
+def _table(content: bytes, source: str, progress: Progress | None) -> Table:
+    for start, what in _UNREADABLE.items():
+        if re.match(start, content[:300], re.DOTALL):
+            raise SensegateError(f"{source} is {what}")
+    return parse_table(content, source, progress)
+
+
+def _read_archive(archive: Zip | Folder, options: Options, progress: Progress | None) -> Samples:
+    """One recording in any wrapping, or one with a file for each sensor."""
+    source, names = archive.source, _recordings(archive)
+    if any(name.endswith("export_cda.xml") for name in archive.names):
+        raise SensegateError(
+            f"{source} is an Apple Health export; give a run from its folder workout-routes"
+        )
+    sounds = [name for name in names if name.lower().endswith(".wav")]
+    if sounds and options.names("audio"):
+        names = sounds
+    if len(names) == 1:
+        return _read_file(archive.read(names[0]), source, options, progress)
+    inner = [name.lower().removesuffix(".gz") for name in names]
+    if any(name.endswith(_RUN_SUFFIXES) for name in inner) or not (
+        any(name.endswith(TABLE_SUFFIXES) for name in inner)
+    ):
+        advice = "unzip it, and name each" if isinstance(archive, Zip) else "name the files in it"
+        raise SensegateError(f"{source} holds {len(names)} recordings; {advice}")
+    return to_samples(sensor_tables(archive, names, options, progress), source, options)[0]
+
+
+def _recordings(archive: Zip | Folder) -> list[str]:
+    names = [name for name in archive.names if name.lower().endswith(SUFFIXES)]
+    names = [name for name in names if not re.search(r"(?i)read.?me|licen[cs]e", name)]
+    return names or archive.names

@@ -1,4 +1,4 @@
-"""A column of times to seconds, with its unit worked out only where one alone can be right."""
+"""A column of times to seconds. Its unit is inferred only where just one unit is possible."""
 
 import re
 
@@ -7,12 +7,16 @@ import numpy as np
 from sensegate.core.samples import MAX_STAMP_S, Array
 from sensegate.errors import SensegateError
 from sensegate.formats.recordings.cells import Column, is_number
-from sensegate.formats.recordings.dates import CLOCK_FORMS, read_dates
-from sensegate.formats.units import conversion, unit_names
+from sensegate.formats.recordings.dates import CLOCK_FORMS, has_zone, read_dates
+from sensegate.formats.vocabulary import conversion, unit_names
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
-_UNIX_S = (946_684_800, 4_102_444_800)  # the years 2000 to 2100
+UNIX_S = (946_684_800, 4_102_444_800)  # the years 2000 to 2100
 _EXCEL_DAYS = (36_526, 73_051)  # the same
+_ZONE = re.compile(
+    r"(?:(?:UTC|GMT) ?(?=[+-])|\((?=[+-]?\d\d:?\d\d\)))"
+    r"(?P<sign>[+-]?)(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?"
+)
 _COMPACT_DATE = re.compile(r"20\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d[0-5]\d")
 
 
@@ -28,7 +32,7 @@ def read_seconds(column: Column, unit: str = "s") -> Array:
     if not holds_numbers(column):
         return read_stamps(column, column.unit)
     stated = column.unit if conversion("t", column.unit) else ""
-    return read_stamps(column, stated or _unix_unit(column.numbers()) or unit)
+    return read_stamps(column, stated or unix_unit(column.numbers()) or unit)
 
 
 def read_stamps(column: Column, unit: str, *, motion: bool = False, slow: bool = False) -> Array:
@@ -37,7 +41,7 @@ def read_stamps(column: Column, unit: str, *, motion: bool = False, slow: bool =
     `motion` and `slow` say that the rows hold acceleration, or only room and run channels.
     """
     if not holds_numbers(column):
-        return read_dates(column, _form(unit)) - _zone_s(column, unit)
+        return read_dates(column, _form(unit)) - (zone_in_header_s(column, unit) or 0.0)
     values = column.numbers()
     convert = conversion("t", unit) or conversion("t", _evident_unit(column, values, motion, slow))
     assert convert is not None
@@ -59,18 +63,18 @@ def _form(unit: str) -> str:
     return unit if unit in CLOCK_FORMS else "".join(dict.fromkeys(re.findall("[dmy]", unit)))
 
 
-def _zone_s(column: Column, unit: str) -> float:
-    """The offset that a header such as `Time (UTC+01:00)` gives to dates with none."""
-    zone = re.search(r"(?:UTC|GMT) ?([+-])(\d\d?):?(\d\d)?", unit.upper())
-    first = column.first()[1]
-    if not zone or re.search(r":\d\d[\d.,]* ?(Z|UTC|GMT|[+-]\d)", first[:100].upper()):
-        return 0.0
-    return int(f"{zone[1]}1") * (int(zone[2]) * 3600 + int(zone[3] or 0) * 60)
+def zone_in_header_s(column: Column, unit: str) -> float | None:
+    """The offset that a header such as `Time (UTC+01:00)` gives to dates that have none."""
+    text = f"{column.header} ({unit.strip()})".upper()
+    if has_zone(column.first()[1]) or not (zone := _ZONE.search(text)):
+        return None
+    sign = -1 if zone["sign"] == "-" else 1
+    return sign * (int(zone["hours"]) * 3600 + int(zone["minutes"] or 0) * 60)
 
 
-def _unix_unit(values: Array) -> str | None:
+def unix_unit(values: Array) -> str | None:
     middle = _middle(values)
-    units = (u for u, count in _PER_SECOND.items() if _UNIX_S[0] <= middle / count < _UNIX_S[1])
+    units = (u for u, count in _PER_SECOND.items() if UNIX_S[0] <= middle / count < UNIX_S[1])
     return next(units, None)
 
 
@@ -82,7 +86,7 @@ def _middle(values: Array) -> float:
 def _evident_unit(column: Column, values: Array, motion: bool, slow: bool) -> str:
     with np.errstate(over="ignore", invalid="ignore"):
         step = _middle(np.diff(np.unique(values)))
-    unix = _unix_unit(values)
+    unix = unix_unit(values)
     # A count since boot can pass for Unix time in a coarser unit, but not at a believable rate.
     if unix and not (motion and step / _PER_SECOND[unix] > 600):
         return unix

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sensegate.errors import SensegateError
-from sensegate.formats.recordings.cells import ABSENT, Cells, Table, unguarded
-from sensegate.formats.recordings.names import recognise
-from sensegate.formats.units import is_unit
+from sensegate.formats.meanings import Match, recognise
+from sensegate.formats.recordings.cells import ABSENT, Cells, Table, unescape_formula
+from sensegate.formats.vocabulary import is_unit
 
-Progress = Callable[[float], object]  # hears the fraction done, from 0 to 1
+Progress = Callable[[float], object]  # is called with the fraction done, from 0 to 1
 
 MAX_COLUMNS = 1000
 MAX_LINE_BYTES = 64 * 1024
@@ -24,8 +24,8 @@ _SEPARATORS = ",;\t|"
 _BLOCK_CELLS = 20_000
 _VALUE = re.compile(r"[-+−]?[.,]?\d[\d\s.,:/'+\-eETZ]*")
 
-# A comment isn't Excel's #N/A or ####, nor a row's number.
-_ASIDE = re.compile(r"#(?![#\d]*$|[A-Z/0]+[!?]?$).*|```|(?i:totals?):? *")
+# Excel's #N/A and ####, and a row number such as #12, are not comments.
+_SKIPPED_ROW = re.compile(r"#(?![#\d]*$|[A-Z/0]+[!?]?$).*|```|(?i:totals?):? *")
 
 
 class _Layout(NamedTuple):
@@ -40,7 +40,7 @@ class _Layout(NamedTuple):
 def parse_table(content: bytes, source: str, progress: Progress | None = None) -> Table:
     _check_text(content, source)
     layout = _find_layout(content, source)
-    headers = [" ".join(unguarded(cell.lstrip("#")).split()) for cell in layout.row]
+    headers = [" ".join(unescape_formula(cell.lstrip("#")).split()) for cell in layout.row]
     if len(headers) > MAX_COLUMNS or max(map(len, headers)) > 200:
         raise SensegateError(
             f"{source} is over the limit of {MAX_COLUMNS} columns, or 200 characters in a name"
@@ -73,7 +73,7 @@ def parse_table(content: bytes, source: str, progress: Progress | None = None) -
 
 
 def _text(file: io.BytesIO) -> io.TextIOWrapper:
-    # A stray byte can't pass for a digit, and text that is kept is checked for one.
+    # A byte that isn't UTF-8 becomes U+FFFD. That is never a digit, and `Column.texts` refuses it.
     return io.TextIOWrapper(file, "utf-8-sig", errors="replace", newline="")
 
 
@@ -89,7 +89,7 @@ def _find_layout(content: bytes, source: str) -> _Layout:
     """The row and separator that make the best header; the earliest of equals."""
     head = list(islice(_text(io.BytesIO(content[: 2 * MAX_LINE_BYTES - 1])), MAX_TITLE_ROWS + 2))
     layouts = [layout for separator in _SEPARATORS for layout in _layouts(head, separator)]
-    # Any title has spaces, so they come last.
+    # Any title contains spaces, so a space is the separator only if nothing else is.
     if not any(len(it.row) > 1 and it.width_below > 1 for it in layouts):
         layouts += [it for it in _layouts(head, " ") if it.width_below > 1]
     if not layouts:
@@ -109,12 +109,18 @@ def _layouts(head: list[str], separator: str) -> Iterator[_Layout]:
     values = [sum(bool(_VALUE.fullmatch(name)) for name in each) for each in names]
     for index, (line, row) in enumerate(rows):
         if not values[index]:
-            known = sum(recognise(name) is not None for name in names[index])
+            known = sum(map(_is_known, names[index]))
             below = (len(rows[i][1]) for i in range(index, len(rows)) if values[i])
             above = sum(1 < values[i] == len(names[i]) for i in range(index))
             yield _Layout(
                 (known, len(names[index])), separator, line, row, max(below, default=0), above
             )
+
+
+def _is_known(name: str) -> bool:
+    """Only an exact name counts, since a title above the header may mention a channel too."""
+    meaning = recognise(name)
+    return meaning is not None and meaning.match is Match.EXACT
 
 
 def _trimmed(row: list[str]) -> list[str]:
@@ -134,7 +140,7 @@ def _rows(text: io.TextIOWrapper, layout: _Layout, source: str) -> Iterator[tupl
     try:
         for row in reader:
             usual = row and row[0][:1].isdigit() and row[-1][-1:].isdigit() and row != header
-            if usual or (_trimmed(row) and row != header and not _ASIDE.fullmatch(row[0])):
+            if usual or (_trimmed(row) and row != header and not _SKIPPED_ROW.fullmatch(row[0])):
                 yield line, row
             line = first + reader.line_num
     except csv.Error as error:

@@ -24,6 +24,12 @@ _FIELDS = {
     **dict.fromkeys(("latitudedegrees", "lat"), "latitude"),
     **dict.fromkeys(("longitudedegrees", "lon"), "longitude"),
 }
+_OTHER_XML = {
+    "healthdata": ("an Apple Health export", "; give a run from its folder workout-routes"),
+    "html": ("a web page", "; the download may have needed a login"),
+    "kml": ("a KML map", "; export the run as GPX"),
+    "workbook": ("a spreadsheet", "; save it as CSV UTF-8"),
+}
 
 
 def is_xml(content: bytes) -> bool:
@@ -69,13 +75,21 @@ class _Reader:
         line = self.parser.CurrentLineNumber
         return SensegateError(f"{self.track.source}, line {line}: {problem}")
 
-    def doctype(self, *_: object) -> None:
-        raise self.error("TCX and GPX have no DOCTYPE")  # so no entity can expand or fetch
+    def doctype(self, root: str, *_: object) -> None:
+        self.check_root(root)
+        # It could declare entities that expand without limit, or that fetch a file.
+        raise self.error("TCX and GPX have no DOCTYPE; delete that declaration")
+
+    def check_root(self, tag: str) -> None:
+        name = tag.rpartition(":")[2].lower()
+        if name not in ("trainingcenterdatabase", "gpx"):
+            what, advice = _OTHER_XML.get(name, (f"XML of the kind {tag[:40]!r}", ""))
+            raise SensegateError(f"{self.track.source} is {what}, not TCX or GPX{advice}")
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         name = tag.rpartition(":")[2].lower()
-        if not self.path and name not in ("trainingcenterdatabase", "gpx"):
-            raise self.error(f"this XML is {tag[:40]!r}, not TCX or GPX")
+        if not self.path:
+            self.check_root(tag)
         if len(self.path) >= MAX_NESTING:
             raise self.error(f"XML is nested over the limit of {MAX_NESTING} levels")
         self.path.append(name)

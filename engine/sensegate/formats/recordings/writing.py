@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sensegate.core.samples import Samples
-from sensegate.formats.recordings.cells import guarded
+from sensegate.formats.recordings.cells import escape_formula
 
 
 def write_csv(path: Path, samples: Samples, labels: Iterable[float | str] | None = None) -> None:
@@ -34,5 +34,5 @@ def csv_rows(samples: Samples, channels: Sequence[str]) -> Iterator[list[str]]:
 
 def _cell(value: float | str) -> str:
     if isinstance(value, str):
-        return guarded(value)
+        return escape_formula(value)
     return "" if math.isnan(value) else str(value)

@@ -7,8 +7,7 @@ from msgspec.structs import replace
 
 from sensegate.core.channels import AXES, CHANNELS
 from sensegate.formats.mapping import PER_SECOND, Field, Mapping, Naming, Stamp
-from sensegate.formats.recordings.names import recognise
-from sensegate.formats.sensor_names import channel_named
+from sensegate.formats.meanings import channel_named, recognise
 
 _RATE_KEYS = ("rate", "rate_hz", "hz", "sample_rate", "samplerate")
 _DEVICE_KEYS = ("device", "device_id", "deviceid", "id")
@@ -50,7 +49,7 @@ def with_units(mapping: Mapping, units: dict[str, str]) -> Mapping:
 def _bare(topic: str) -> Mapping | None:
     """A lone number, on a topic such as `home/office/temperature`."""
     parent, _, last = topic.rpartition("/")
-    channel = channel_named(last)
+    channel = meaning.channel if (meaning := channel_named(last)) else None
     if not parent or channel is None or channel in AXES:
         return None
     return Mapping(channels={channel: "."}, device=Naming(level=-2))
@@ -85,7 +84,7 @@ def _device_key(documents: list[Any]) -> str | None:
 
 
 def _field(steps: Steps) -> tuple[str, str | Field] | None:
-    meaning = recognise(steps[-1])
+    meaning = channel_named(steps[-1])
     if meaning is None or meaning.channel not in CHANNELS:
         return None
     parents = "_".join(steps[:-1]).lower()

@@ -1,0 +1,115 @@
+"""A column's values in its channel's standard unit. If they put the unit in doubt, it is asked."""
+
+import logging
+import re
+from itertools import islice
+
+import numpy as np
+
+from sensegate.core.channels import AXES
+from sensegate.core.samples import Array
+from sensegate.errors import SensegateError
+from sensegate.formats.meanings import battery_unit, plain
+from sensegate.formats.recordings.cells import Column, is_number
+from sensegate.formats.recordings.columns import STANDARD, Choice
+from sensegate.formats.recordings.track import steps_per_minute, typical
+from sensegate.formats.vocabulary import FLAGS, conversion, is_pace, unit_names
+
+log = logging.getLogger(__name__)
+
+
+def read_values(choice: Choice, acceleration_unit: str | None = None) -> Array:
+    """[rows], NaN where absent. `acceleration_unit` is for an axis whose header names none."""
+    choice = _with_unit_of_cells(choice)
+    column, meaning, _ = choice
+    quantity = meaning.channel.split()[-1]
+    unit = meaning.unit or (acceleration_unit if quantity in AXES else "") or meaning.usual_unit
+    if is_pace(unit):
+        column = column.rewritten(_pace(cell, unit) for cell in column.cells)
+    elif quantity == "speed" and plain(column.name) == "pace" and not unit:
+        raise column.error(column.first()[0], f"in no unit; {column.unit_fix('speed', 'min/km')}")
+    elif quantity in ("charging", "worn"):
+        column = column.rewritten(str(FLAGS.get(cell.lower(), cell)) for cell in column.cells)
+    values = column.numbers()
+    if quantity == "speed":
+        values[values == -1] = np.nan  # how phones write that they have no speed
+    elif quantity == "battery" and not unit and not (unit := battery_unit(values) or ""):
+        return values * np.nan
+    if not unit or quantity not in STANDARD:
+        return values
+    if not (convert := conversion(quantity, unit)):
+        raise SensegateError(
+            f"{column.table.source}: column {column.header!r} is read as {meaning.channel}, whose "
+            f"units are {unit_names(quantity)}, not {unit!r}; name one with --column "
+            f"{quantity}=HEADER:UNIT, or leave the column out with --column {quantity}="
+        )
+    with np.errstate(all="ignore"):
+        return convert(values)
+
+
+def settle_units(choices: dict[str, Choice], channels: dict[str, Array]) -> None:
+    """Check the channels of one table that state no unit. FIT's cadence is doubled, in place."""
+    bare = {name: it.column for name, it in choices.items() if not _with_unit_of_cells(it).unit}
+    if "cadence" in bare:
+        _settle_cadence(bare["cadence"], channels)
+    if "cadence" in channels and "speed" in bare:
+        speed = channels["speed"]
+        if 6 < typical(speed) < 25 and _step_m(channels) > 2.5:
+            raise _doubt(bare["speed"], speed, "too fast for m/s at this cadence", "speed", "km/h")
+    if "humidity" in bare:
+        humidity = channels["humidity"]
+        if typical(humidity) > 0.05 and not (humidity > 1).any():
+            problem = "which may be a fraction or in %"
+            raise _doubt(bare["humidity"], humidity, problem, "humidity", "fraction")
+
+
+def numbers_or_none(column: Column) -> Array | None:
+    """For a column that no channel needs: None if it is text, or has a cell that is no number."""
+    try:
+        return column.numbers() if column.first()[1] else None
+    except SensegateError as error:
+        if all(is_number(cell) for _, cell in islice(column.filled(), 2)):
+            log.warning("%s; the column is left out", error)
+        return None
+
+
+def _with_unit_of_cells(choice: Choice) -> Choice:
+    """Cells such as `21.4 °C` carry their own unit."""
+    column, meaning, told = choice
+    suffix = re.fullmatch(r"[-+−]?[\d.,:]+\s*(\D.*)", column.first()[1][:60])
+    if not suffix or not conversion(meaning.channel.split()[-1], suffix[1]):
+        return choice
+    cells = (cell.removesuffix(suffix[1]).strip() for cell in column.cells)
+    return Choice(column.rewritten(cells), meaning._replace(unit=suffix[1]), told)
+
+
+def _pace(cell: str, unit: str) -> str:
+    """`5:30` or `5'30"` as a number."""
+    if not (clock := re.fullmatch(r"(?:0?0:)?(\d{1,3})[:']([0-5]\d)\"?", cell)):
+        return cell
+    seconds = int(clock[1]) * 60 + int(clock[2])
+    return f"{seconds if unit.lower().startswith('s') else seconds / 60:.9f}"
+
+
+def _settle_cadence(column: Column, channels: dict[str, Array]) -> None:
+    table, cadence = column.table, channels["cadence"]
+    fraction = table.find("fractional_cadence")
+    if fraction or table.find("enhanced_speed"):  # FIT's field names: it counts one leg
+        cadence = cadence + (np.nan_to_num(fraction.numbers()) if fraction else 0.0)
+        channels["cadence"] = steps_per_minute(cadence, channels.get("speed", cadence * np.nan))
+        return
+    # Walking has such a cadence too, but not with steps this long.
+    step_m = _step_m(channels)
+    if typical(cadence) < (105 if np.isnan(step_m) else 115 if step_m > 1.1 else 0):
+        problem = "which may count one leg (rpm) or both (spm)"
+        raise _doubt(column, cadence, problem, "cadence", "rpm")
+
+
+def _step_m(channels: dict[str, Array]) -> float:
+    with np.errstate(all="ignore"):
+        return typical(channels.get("speed", np.nan) * 60 / channels["cadence"])
+
+
+def _doubt(column: Column, values: Array, problem: str, channel: str, unit: str) -> SensegateError:
+    row = int((values >= typical(values)).argmax())
+    return column.error(row, f"{problem}; {column.unit_fix(channel, unit)}")
