@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from tests.broker import Mosquitto, find_mosquitto
 from tests.gateway_process import Gateway
 from tests.needs import need
+from tests.ntfy import Ntfy
 
 settings.register_profile(
     "seeded",
@@ -36,6 +38,17 @@ def mosquitto(tmp_path):
     broker.start()
     yield broker
     broker.close()
+
+
+@pytest.fixture
+def ntfy(tmp_path):
+    """A real ntfy server on a free loopback port."""
+    program = shutil.which("ntfy")
+    need(program, "the ntfy server, from conda-forge")
+    server = Ntfy(program, tmp_path / "ntfy")
+    server.start()
+    yield server
+    server.stop()
 
 
 @pytest.fixture

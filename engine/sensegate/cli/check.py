@@ -1,4 +1,5 @@
 from sensegate.cli.options import GatewayFile
+from sensegate.notify.services import destinations
 from sensegate.pipelines.config import build_engines, load_config
 
 
@@ -6,10 +7,14 @@ def command(config: GatewayFile) -> None:
     """Check a gateway config, its models and its secrets, without connecting or storing."""
     settings = load_config(config)
     settings.mqtt.check()
+    destinations(settings.wearers)
     engines = build_engines(settings)
     print(f"broker: {settings.mqtt!r}{' (embedded)' if settings.mqtt.embedded else ''}")
     routes = settings.routes()
     for name, engine in engines.items():
         filters = ", ".join(route.topic_filter for route in routes if route.pipeline == name)
         print(f"pipeline {name}: {engine.bundle.id} on {filters}")
+    for name, wearer in settings.wearers.items():
+        contacts = ", then ".join(contact.name for contact in wearer.named_contacts())
+        print(f"wearer {name}: {wearer.device} rings {contacts}")
     print("ok")

@@ -145,6 +145,7 @@ class Daemon:
             for key in FIXED_KEYS:
                 if getattr(config, key) != getattr(self._config, key):
                     raise SensegateError(f"a change of `{key}` needs a restart")
+            children = programs(self._path, config)
             self._pipelines.replace(build_engines(config))
         except (SensegateError, OSError) as error:
             log.error("not reloaded, so the old config runs on: %s", error)
@@ -152,7 +153,7 @@ class Daemon:
         self._config, self._pipelines.history_s = config, config.history_days * DAY_S
         start_logging(config.log_format)
         self._adopt(self._pipelines.engines)
-        self._children.run(programs(self._path, config))
+        self._children.run(children)
         if self._session:
             self._session.reconfigure(config)
         log.info("reloaded")

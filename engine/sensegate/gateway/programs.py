@@ -1,5 +1,6 @@
 """Which programs a config asks the daemon to run beside itself."""
 
+import os
 from pathlib import Path
 
 from sensegate.gateway.children import Program, subcommand
@@ -7,8 +8,17 @@ from sensegate.pipelines.config import Config
 
 
 def programs(config_file: Path, config: Config) -> dict[str, Program]:
-    """By the name that the log and `/health` use, in the order of starting."""
+    """By the name that the log and `/health` use, in the order of starting.
+
+    Raises for settings that a program would refuse, since it could then only fail over and over.
+    """
     wanted: dict[str, Program] = {}
+    if config.wearers and not config.notify.standalone:
+        from sensegate.notify.services import destinations  # Apprise is slow to import
+
+        destinations(config.wearers)
+        argv, settings = subcommand("notify", config_file, (config.wearers, config.notify))
+        wanted["notify"] = Program([*argv, "--gateway-pid", str(os.getpid())], settings)
     if config.bluetooth:
         models = [config.pipelines[each.key[0]].model for each in config.bluetooth]
         wanted["ble"] = subcommand("ble", config_file, (config.bluetooth, models))

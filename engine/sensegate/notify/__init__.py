@@ -1,0 +1,1 @@
+"""Telling people: `decisions` says who is told what and when, and the rest is its I/O."""
