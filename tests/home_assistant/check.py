@@ -16,6 +16,7 @@ from tests.docs import ROOT
 from tests.wrist import standing
 
 ALARM, PROBLEM = "binary_sensor.ann_fall_alarm", "binary_sensor.ann_fall_problem"
+HELP, BATTERY = "binary_sensor.ann_fall_needs_help", "sensor.ann_fall_battery"
 PATIENT = {"silent_after_s": 3600}  # the recordings end, while Home Assistant takes its time
 
 
@@ -52,9 +53,15 @@ class HomeAssistant:
         except AssertionError:
             pytest.fail(f"{name} is {self.entity(name)}, not {expected}\n{self.log.read_text()}")
 
-    def notifications(self, count=0):
-        until(lambda: len(self.ask()["notifications"]) >= count, "a notification")
-        return self.ask()["notifications"]
+    def notifications(self, words):
+        return [each for each in self.ask()["notifications"] if words in json.dumps(each)]
+
+    def awaits(self, words):
+        """The first notification that has these words."""
+        try:
+            return until(lambda: self.notifications(words))[0]
+        except AssertionError:
+            pytest.fail(f"no {words!r} in {self.ask()}\n{self.log.read_text()}")
 
     def tap(self, notification, title):
         (action,) = [each for each in notification["data"]["actions"] if each["title"] == title]
@@ -70,52 +77,76 @@ def home(mosquitto, tmp_path):
     home.process.wait()
 
 
-def test_each_fall_is_notified_once(data, mosquitto, gateway, home):
-    pipelines = {"fall": {"model": "fall", "detector": {"unresponsive_after_s": 600}, **PATIENT}}
+def test_a_call_for_help_outlasts_a_restart_and_a_lost_push_until_answered(
+    data, mosquitto, gateway, home
+):
+    pipelines = {"fall": {"model": "fall", "detector": {"help_after_s": 5}, **PATIENT}}
     gateway.configure(mosquitto.port, pipelines, home_assistant=True).start()
     client, start = mosquitto.client("sensegate/#"), time.time()
     client.publish("sensegate/in/fall/ann", encode(standing(start)))
-    home.shows(ALARM, state="off")
+    home.shows(HELP, state="off")
 
     home.stop()
-    client.publish("sensegate/in/fall/ann", encode(excerpts.hard_fall(data, start + 10)))
-    until(lambda: client.events("fall"), "the fall")
+    client.publish("sensegate/in/fall/ann", encode(excerpts.hard_fall(data, start + 4)))
+    until(lambda: client.events("needs_help"), "the call")
     home.start()
-    home.shows(ALARM, state="on", id=client.events("fall")[0]["id"])
-    (first,) = home.notifications(1)
-    assert first["title"] == "Fall detected"
-
-    home.stop()
-    home.start()
-    home.shows(ALARM, state="on")
-    assert home.notifications() == []
-    assert home.entity("event.ann_fall_event")["event_type"] != "fall"
-    home.tap(first, "Acknowledge")
-    home.shows(ALARM, state="off")
+    home.shows(ALARM, state="on", id=client.events("needs_help")[0]["id"])
+    first = home.awaits("ann fall needs help")
+    assert (first["to"], first["data"]["priority"]) == ("carer", "high")
     assert home.log.read_text() == ""
 
     home.ask("reachable", False)
-    client.publish("sensegate/in/fall/ann", encode(excerpts.hard_fall(data, start + 30)[:540]))
-    home.shows("event.ann_fall_event", event_type="fall")
-    until(lambda: "out of reach" in home.log.read_text(), "the first try to fail")
+    home.ask("call", "button", "press", {"entity_id": "button.ann_fall_call_for_help"})
+    home.shows("event.ann_fall_event", event_type="needs_help", reason="sos")
+    until(lambda: "out of reach" in home.log.read_text(), "the first push to be lost")
     home.ask("reachable", True)
-    (second,) = home.notifications(1)
-    home.tap(first, "Acknowledge")
+    second = home.awaits("asked for help")
+
+    home.tap(first, "I'm on it")
+    assert home.awaits("clear_notification")["data"]["tag"] == first["data"]["tag"]
+    home.shows(HELP, state="on")
     home.tap(second, "False alarm")
-    home.shows(ALARM, state="off")
-    commands = [each["command"] for each in client.json("sensegate/command/#")]
-    assert commands == ["acknowledge", "false_alarm"]
+    home.shows(HELP, state="off")
+    incidents = client.json("sensegate/state/fall/ann")[-1]["incidents"]
+    assert [each["stage"] for each in incidents] == ["closed", "cancelled"]
+    assert incidents[0]["answers"][0]["by"] == "Home Assistant"
+
+
+def test_the_wearer_is_asked_and_can_pause(mosquitto, gateway, home):
+    pipelines = {"fall": {"model": "fall", "detector": {"help_after_s": 600}, **PATIENT}}
+    gateway.configure(mosquitto.port, pipelines, home_assistant=True).start()
+    client = mosquitto.client("sensegate/#")
+    client.publish("sensegate/in/fall/ann", encode(standing(time.time())))
+    home.shows(HELP, state="off")
+    home.ask("call", "button", "press", {"entity_id": "button.ann_fall_test_alarm"})
+    question = home.awaits("TEST: Are you OK?")
+    assert question["to"] == "wearer"
+    home.tap(question, "I'm OK")
+    home.awaits("clear_notification")
+    assert home.notifications("needs help") == []
+
+    home.ask("call", "button", "press", {"entity_id": "button.ann_fall_pause"})
+    home.shows("binary_sensor.ann_fall_paused", state="on")
+    client.publish("sensegate/in/fall/ann", {"battery": 15})
+    home.awaits("needs charging")
+    assert float(home.entity(BATTERY)["state"]) == 15
+    assert home.log.read_text() == ""
 
 
 def test_a_dead_sensor_or_gateway_never_looks_safe(mosquitto, gateway, home):
     pipelines = {"fall": {"model": "fall", "silent_after_s": 5}}
     gateway.configure(mosquitto.port, pipelines, home_assistant=True).start()
-    mosquitto.client().publish("sensegate/in/fall/ann", encode(standing(time.time())))
-    home.shows(PROBLEM, state="on", health="silent")
+    client = mosquitto.client()
+    client.publish("sensegate/in/fall/ann", encode(standing(time.time())))
+    home.shows(PROBLEM, state="on", health="silent", put_down=False)
     home.shows(ALARM, state="unavailable")
-    assert "no usable sample" in home.notifications(1)[0]["message"]
+    home.shows(HELP, state="unknown")
+    home.awaits("no usable sample")
+    client.publish("sensegate/command/fall/ann", "sos")
+    home.shows(HELP, state="on")
     gateway.kill()
-    assert home.notifications(2)[1]["message"] == "ann fall: the gateway is offline"
+    home.awaits("ann fall: the gateway is offline")
+    home.shows(HELP, state="on")
     assert home.log.read_text() == ""
 
 

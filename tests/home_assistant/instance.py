@@ -11,42 +11,40 @@ import sys
 
 from homeassistant import bootstrap, config_entries, core, loader
 from homeassistant.components.mqtt import const as mqtt
-from homeassistant.exceptions import HomeAssistantError
 from homeassistant.setup import async_setup_component
 
 INPUTS = {
-    "alarm": "binary_sensor.ann_fall_alarm",
+    "help": "binary_sensor.ann_fall_needs_help",
     "problem": "binary_sensor.ann_fall_problem",
-    "acknowledge": "button.ann_fall_acknowledge",
-    "false_alarm": "button.ann_fall_false_alarm",
-    "last_notified": "input_text.last_fall",
-    "notify": "notify.phone",
+    "notify": "notify.carer",
+    "ask": "notify.wearer",
     "problem_after": {"seconds": 3},
 }
-CONFIG = {
-    "input_text": {"last_fall": {}},
-    "automation": [{"use_blueprint": {"path": "fall_notification.yaml", "input": INPUTS}}],
-}
+CONFIG = {"automation": [{"use_blueprint": {"path": "fall_notification.yaml", "input": INPUTS}}]}
 
 
-class Phone:
+class Phones:
+    """As `mobile_app`'s notifier does, it only logs a push that fails, and returns normally."""
+
     def __init__(self):
         self.notifications, self.reachable = [], True
 
     async def notify(self, call):
-        if not self.reachable:
-            raise HomeAssistantError("the phone is out of reach")
-        self.notifications.append(dict(call.data))
+        if self.reachable:
+            self.notifications.append({"to": call.service, **call.data})
+        else:
+            logging.getLogger("mobile_app").error("out of reach: %s", call.data.get("title"))
 
 
-async def start(folder, port, phone):
+async def start(folder, port, phones):
     hass = core.HomeAssistant(folder)
     hass.config.skip_pip = True
     loader.async_setup(hass)
     hass.config_entries = config_entries.ConfigEntries(hass, {})
     await bootstrap.async_load_base_functionality(hass)
     hass.config.components.update({"http", "file_upload"})  # MQTT needs them only for its forms
-    hass.services.async_register("notify", "phone", phone.notify)
+    for name in ("carer", "wearer"):
+        hass.services.async_register("notify", name, phones.notify)
     for domain in (*CONFIG, "mqtt"):
         assert await async_setup_component(hass, domain, CONFIG), domain
     if not hass.config_entries.async_entries("mqtt"):
@@ -70,24 +68,24 @@ def mqtt_entry(port):
     )
 
 
-async def answer(hass, phone, request):
+async def answer(hass, phones, request):
     match request:
         case ["call", domain, service, data]:
             await hass.services.async_call(domain, service, data, blocking=True)
         case ["fire", event_type, data]:
             hass.bus.async_fire(event_type, data)
         case ["reachable", reachable]:
-            phone.reachable = reachable
+            phones.reachable = reachable
     await hass.async_block_till_done()
     states = {s.entity_id: {"state": s.state, **s.attributes} for s in hass.states.async_all()}
-    return {"states": states, "notifications": phone.notifications}
+    return {"states": states, "notifications": phones.notifications}
 
 
 async def main(folder, port):
-    phone = Phone()
-    hass = await start(folder, int(port), phone)
+    phones = Phones()
+    hass = await start(folder, int(port), phones)
     while line := await asyncio.to_thread(sys.stdin.readline):
-        print(json.dumps(await answer(hass, phone, json.loads(line)), default=str), flush=True)
+        print(json.dumps(await answer(hass, phones, json.loads(line)), default=str), flush=True)
     await hass.async_stop()
 
 

@@ -3,9 +3,12 @@
 import json
 import re
 
+import jinja2
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sensegate import Command, Engine, load_bundle
 from sensegate.formats.native import encode
 from sensegate.pipelines.home_assistant import discovery
 from tests import excerpts
@@ -42,6 +45,47 @@ def test_a_name_never_reaches_a_template():
         templates = re.findall(r'_template": "(.*?)"', text)
         assert templates
         assert "marker" not in "".join(templates)
+
+
+def rendered(template, state):
+    """Home Assistant leaves `value_json` undefined for an empty payload."""
+    environment = jinja2.Environment(undefined=jinja2.StrictUndefined)
+    environment.filters["to_json"] = json.dumps
+    return environment.from_string(template).render({"value_json": state} if state else {})
+
+
+def test_needs_help_lists_the_open_incidents_and_where_to_answer_them():
+    engine, help_ = Engine(load_bundle("fall"), pipeline="p"), describe("d")[1]["help"]
+    for second, command in enumerate(["test", "ok", "sos"]):
+        engine.command("d", Command(command), 1e9 + second)
+    state = engine.status("d")
+    assert rendered(help_["value_template"], state) == "ON"
+    attributes = json.loads(rendered(help_["json_attributes_template"], state))
+    assert attributes["command_topic"] == "sensegate/command/p/d"
+    (incident,) = attributes["incidents"]
+    assert (incident["event_type"], incident["answer_to"]) == ("sos", state["alarm"]["id"])
+
+    assert rendered(help_["value_template"], {"health": "ok", "incidents": []}) == "OFF"
+    assert rendered(help_["value_template"], None) == "None"
+    assert json.loads(rendered(help_["json_attributes_template"], None))["incidents"] == []
+
+
+@pytest.mark.parametrize(
+    ("changes", "flags"),
+    [
+        ({}, []),
+        ({"battery": 20}, ["battery_low"]),
+        ({"battery": 20, "charging": True}, ["put_down"]),
+        ({"charging": True, "worn": True}, []),
+        ({"worn": False, "unwatched": True}, ["put_down", "unwatched"]),
+        ({"paused_until": 1e9}, ["put_down"]),
+    ],
+)
+def test_problem_tells_a_charger_from_a_fault(changes, flags):
+    problem, state = describe("d")[1]["problem"], {"health": "ok", "worn": None} | changes
+    attributes = json.loads(rendered(problem["json_attributes_template"], state))
+    assert [name for name, value in attributes.items() if value is True] == flags
+    assert rendered(problem["value_template"], state) == ("ON" if "unwatched" in flags else "OFF")
 
 
 def test_a_fall_outlasts_a_restart_and_is_not_repeated(data, mosquitto, gateway):

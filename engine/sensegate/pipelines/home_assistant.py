@@ -8,15 +8,41 @@ from urllib.parse import unquote
 
 import msgspec
 
+from sensegate.core.incidents import OPEN
+from sensegate.core.wear import LOW_BATTERY
 from sensegate.mqtt.topics import Topics
 
 _READINGS = ("pace", "value")  # sensors show these; as events they would flood the logbook
-_BUTTONS = {"acknowledge": "Acknowledge", "false_alarm": "False alarm", "confirmed": "Real alarm"}
+_BUTTONS = {
+    "acknowledge": "Acknowledge",
+    "false_alarm": "False alarm",
+    "confirmed": "Real alarm",
+    "ok": "Wearer is OK",
+    "sos": "Call for help",
+    "test": "Test alarm",
+    "pause": "Pause",
+    "resume": "Resume",
+}
 
 # Templates hold no user's text. A state is empty once the gateway has forgotten its device.
 _STATE = "{% set state = value_json | default({}) %}"
 _HEALTHY = "state.get('health') == 'ok'"
 _LATCHED = "state.get('alarm')"
+_NEEDS_HELP = "'needs_help' in state.get('incidents', []) | map(attribute='stage')"
+_PUT_DOWN = (
+    "state.get('worn') is false or (state.get('charging') is true and state.get('worn') is none)"
+    " or state.get('paused_until') is number"
+)
+# Sets `open.incidents` and `first`, the opening event of the newest incident.
+_OPEN_INCIDENTS = (
+    "{% set open = namespace(incidents=[]) %}"
+    f"{{% for each in state.get('incidents', []) if each.stage in {OPEN} %}}"
+    "{% set open.incidents = open.incidents + [{"
+    "'id': each.id, 'stage': each.stage, 'reason': each.reason, 'test': each.test,"
+    " 'answer_to': each.answer_to, 'event_type': each.events[0].event_type, 't': each.events[0].t"
+    "}] %}{% endfor %}"
+    "{% set first = state.incidents[-1].events[0] if state.get('incidents') else none %}"
+)
 
 Component = dict[str, Any]
 
@@ -52,6 +78,8 @@ def discovery(
     components["problem"] = _problem(state)
     components["event"] = _event(event, event_types)
     if has_alarms:
+        components["help"] = _help(topics, state, gateway_up)
+        components |= _device_readings(state)
         components |= {name: _button(command, name) for name in _BUTTONS}
     for name, component in components.items():
         component["unique_id"] = f"{identifier}_{name}"
@@ -78,13 +106,40 @@ def _identifier(prefix: str, pipeline: str, device: str) -> str:
     return f"sensegate_{re.sub(r'[^A-Za-z0-9-]+', '_', f'{pipeline}_{device}')[:64]}_{digest}"
 
 
-def _template(expression: str) -> str:
-    return f"{_STATE}{{{{ {expression} }}}}"
+def _template(expression: str, statements: str = "") -> str:
+    return f"{_STATE}{statements}{{{{ {expression} }}}}"
 
 
 def _alarm(state_topic: str) -> dict[str, Component]:
     alarm = _binary_sensor("Alarm", "safety", f"'ON' if {_LATCHED} else 'OFF'")
     return {"alarm": alarm | _attributes(state_topic, f"{_LATCHED} or {{}}")}
+
+
+def _help(topics: Topics, state_topic: str, gateway_up: Component) -> Component:
+    """On while help is wanted, even if the gateway dies. It is off only for a healthy device."""
+    value = f"'ON' if {_NEEDS_HELP} else 'OFF' if {_HEALTHY} else none"
+    calling = _template(f"'online' if {_NEEDS_HELP} else 'offline'")
+    # The blueprint answers on this topic, since a button can't name an incident.
+    root = topics.command("", "").rstrip("/")
+    topic = f"first and '{root}/' ~ first.pipeline ~ '/' ~ first.device"
+    attributes = f"{{'incidents': open.incidents, 'command_topic': {topic}}} | to_json"
+    return _binary_sensor("Needs help", "safety", value) | {
+        "state_topic": state_topic,
+        "availability": [gateway_up, {"topic": state_topic, "value_template": calling}],
+        "availability_mode": "any",
+        "json_attributes_topic": state_topic,
+        "json_attributes_template": _template(attributes, _OPEN_INCIDENTS),
+    }
+
+
+def _device_readings(state_topic: str) -> dict[str, Component]:
+    battery = _measurement("Battery", "state.get('battery')", "%")
+    paused = _sensor("Paused", "'ON' if state.get('paused_until') else 'OFF'")
+    shared = {"state_topic": state_topic}
+    return {
+        "battery": battery | shared | {"device_class": "battery", "suggested_display_precision": 0},
+        "paused": paused | shared | {"platform": "binary_sensor"},
+    }
 
 
 def _readings(kind: str, on_event: str, state_topic: str) -> dict[str, Component]:
@@ -107,8 +162,15 @@ def _readings(kind: str, on_event: str, state_topic: str) -> dict[str, Component
 
 
 def _problem(state_topic: str) -> Component:
-    problem = _binary_sensor("Problem", "problem", f"'OFF' if {_HEALTHY} else 'ON'")
-    why = _attributes(state_topic, "{'health': state.get('health'), 'cause': state.get('cause')}")
+    fine = f"{_HEALTHY} and not state.get('unwatched')"
+    problem = _binary_sensor("Problem", "problem", f"'OFF' if {fine} else 'ON'")
+    low = f"state.get('battery') is number and state.battery <= {max(LOW_BATTERY)}"
+    why = _attributes(
+        state_topic,
+        "{'health': state.get('health'), 'cause': state.get('cause'),"
+        f" 'put_down': {_PUT_DOWN}, 'unwatched': state.get('unwatched', false),"
+        f" 'battery_low': {low} and not state.get('charging')}}",
+    )
     return problem | why | {"state_topic": state_topic}
 
 
