@@ -12,6 +12,8 @@ from sensegate.errors import SensegateError
 COMMANDS = {
     "demo": "Watch simulated devices through the real daemon, with no set-up.",
     "run": "Run the gateway daemon.",
+    "notify": "Ask wearers and ring their contacts, apart from the gateway.",
+    "test-alarm": "Send a test alarm to a wearer's phones, and follow it.",
     "check": "Check a gateway config, and its models, without starting.",
     "doctor": "Listen to a broker, explain its traffic and suggest a config.",
     "record": "Save live samples as CSV recordings.",
@@ -70,7 +72,7 @@ def _app(chosen: str) -> typer.Typer:
     app.callback()(_options)
     for name, summary in COMMANDS.items():
         if name == chosen:
-            app.command(name)(import_module(f"{__name__}.{name}").command)
+            app.command(name)(import_module(f"{__name__}.{name.replace('-', '_')}").command)
         else:
             app.command(name, help=summary)(lambda: None)
     return app

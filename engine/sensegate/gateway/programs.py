@@ -17,8 +17,8 @@ def programs(config_file: Path, config: Config) -> dict[str, Program]:
         from sensegate.notify.services import destinations  # Apprise is slow to import
 
         destinations(config.wearers)
-        argv, settings = subcommand("notify", config_file, (config.wearers, config.notify))
-        wanted["notify"] = Program([*argv, "--gateway-pid", str(os.getpid())], settings)
+        notify = subcommand("notify", config_file, (config.wearers, config.notify))
+        wanted["notify"] = notify._replace(argv=[*notify.argv, "--gateway-pid", str(os.getpid())])
     if config.bluetooth:
         models = [config.pipelines[each.key[0]].model for each in config.bluetooth]
         wanted["ble"] = subcommand("ble", config_file, (config.bluetooth, models))

@@ -83,7 +83,7 @@ def discovery(
         components |= {name: _button(command, name) for name in _BUTTONS}
     for name, component in components.items():
         component["unique_id"] = f"{identifier}_{name}"
-    return f"{discovery_prefix}/device/{identifier}/config", msgspec.json.encode(
+    return discovery_topic(prefix, discovery_prefix, pipeline, device), msgspec.json.encode(
         {
             "device": {
                 "identifiers": [identifier],
@@ -98,6 +98,10 @@ def discovery(
             "components": components,
         }
     )
+
+
+def discovery_topic(prefix: str, discovery_prefix: str, pipeline: str, device: str) -> str:
+    return f"{discovery_prefix}/device/{_identifier(prefix, pipeline, device)}/config"
 
 
 def _identifier(prefix: str, pipeline: str, device: str) -> str:
