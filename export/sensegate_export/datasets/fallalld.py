@@ -1,4 +1,4 @@
-"""FallAllD: staged falls and daily activities, 20 s a trial, from the logger on the wrist."""
+"""FallAllD: staged falls and daily activities, 20 s a trial, from the wrist, neck and waist."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -7,7 +7,7 @@ import numpy as np
 
 from sensegate.core.channels import AXES
 from sensegate.core.samples import Samples
-from sensegate_export.datasets.impacts import FALL, impact_labels
+from sensegate_export.datasets.impacts import FALL, FALL_WITH_RECOVERY, impact_labels
 from sensegate_export.datasets.recording import Recording, find_files
 
 CREDIT = (
@@ -19,14 +19,19 @@ _RATE_HZ = 238
 _G_PER_COUNT = 0.000244
 _IMPACT_S = (9.0, 11.5)  # trials are centred on the fall; harder blows elsewhere are other things
 _WITH_RECOVERY = {102, 104, 106, 108, 110, 116, 118, 120, 122, 124, 126, 128}
+_LOGGERS = {
+    "neck": ("fallalld-body", "D1"),
+    "wrist": ("fallalld", "D2"),
+    "waist": ("fallalld-body", "D3"),
+}
 
-FALL_WITH_RECOVERY = f"{FALL} with recovery"
 
-
-def read_fallalld(data: Path, subjects: Collection[str] | None = None) -> list[Recording]:
+def read_fallalld(
+    data: Path, subjects: Collection[str] | None = None, placement: str = "wrist"
+) -> list[Recording]:
     """A daily activity is named by the publishers' code, such as A024."""
-    # D2 is the wrist and _A the accelerometer; the full set has two more places and three sensors.
-    files = find_files(data, "fallalld", "S*_D2_A*_T*_A.dat")
+    folder, logger = _LOGGERS[placement]
+    files = find_files(data, folder, f"S*_{logger}_A*_T*_A.dat")  # _A is the accelerometer
     return [_read_trial(path) for path in files if subjects is None or path.name[:3] in subjects]
 
 

@@ -6,6 +6,7 @@ from sensegate.core.channels import AXES, GRAVITY
 from sensegate.core.samples import Array, Samples
 
 FALL = "fall"  # how the `activity` of every fall trial starts
+FALL_WITH_RECOVERY = f"{FALL} with recovery"
 
 _BLOW_S = 0.1  # averaging over this ranks a body's landing above a knock on the case
 _MARK_S = 0.3

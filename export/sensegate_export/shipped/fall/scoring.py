@@ -11,7 +11,7 @@ from sensegate.core.playback import Played, play
 from sensegate.core.resampling import onto_grid
 from sensegate.core.samples import Samples
 from sensegate.model.bundle import Bundle
-from sensegate_export.datasets.fallalld import FALL_WITH_RECOVERY
+from sensegate_export.datasets.impacts import FALL_WITH_RECOVERY
 from sensegate_export.datasets.umafall import read_umafall
 from sensegate_export.shipped import Figure
 from sensegate_export.shipped.fall import baseline
