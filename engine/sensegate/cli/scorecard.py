@@ -45,6 +45,7 @@ def _table(title: str, figures: list[Figure]) -> Table:
     table = Table(
         "Measure",
         Column("Model", justify="right", no_wrap=True),
+        Column("95% interval", no_wrap=True),
         Column("Target", no_wrap=True),
         Column("Baseline", justify="right", no_wrap=True),
         "Method",
@@ -58,6 +59,7 @@ def _table(title: str, figures: list[Figure]) -> Table:
         table.add_row(
             Text(figure.measure),
             _number(figure.value) + ("*" if figure.at_build else " "),
+            " to ".join(map(_number, figure.interval or ())),
             _target(figure),
             _number(figure.baseline_value),
             Text(figure.baseline),

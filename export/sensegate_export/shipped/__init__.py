@@ -22,6 +22,7 @@ class Figure:
     target: float | None = None
     lower_is_better: bool = False
     at_build: bool = False  # needs training, so it is read from the bundle and not measured again
+    interval: tuple[float, float] | None = None  # with 95% confidence
 
     @property
     def met(self) -> bool | None:
