@@ -3,13 +3,18 @@ BIN := .venv/bin
 # A folder of the public recordings as .tar.xz archives, if you have one: see docs/datasets.md.
 ARCHIVES ?= ../shared/data
 
-.PHONY: demo test lint test-home-assistant
+.PHONY: demo test test-quick lint test-home-assistant
 
 demo: .venv/demo.stamp
 	$(BIN)/sensegate demo $(ARGS)
 
 test: .venv/dev.stamp $(if $(SENSEGATE_DATA),,$(if $(wildcard $(ARCHIVES)/*.tar.xz),data/.stamp))
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal $(ARGS)
+
+# Under a minute: no broker, browser, recording or training.
+QUICK := tests/core tests/formats tests/pipelines tests/notify tests/released tests/test_docs.py
+test-quick: .venv/dev.stamp
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not outside' $(QUICK) $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check

@@ -20,6 +20,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+OUTSIDE = {"data", "mosquitto", "gateway", "ntfy"}
+
+
+def pytest_itemcollected(item):
+    if OUTSIDE.intersection(item.fixturenames):
+        item.add_marker(pytest.mark.outside)
+
 
 @pytest.fixture(scope="session")
 def data():

@@ -16,7 +16,6 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
-import torch
 
 from sensegate import Command, Engine, Samples, load_bundle
 from sensegate.fleet.leases import Checkpoint, Position, Record
@@ -28,8 +27,6 @@ from sensegate.pipelines.config import Config, Pipeline, build_engines
 from sensegate.pipelines.counters import Counters
 from sensegate.storage.durable import DurablePipelines
 from sensegate.storage.store import FILE_NAME
-from sensegate_export.exporting import export_bundle
-from sensegate_export.networks import NETWORKS, Normalise
 from tests.toy import T0
 from tests.wrist import falling
 
@@ -79,6 +76,11 @@ def states(engines):
 
 
 def write_bundle(folder):
+    import torch  # the tests that share this module have no need of it
+
+    from sensegate_export.exporting import export_bundle
+    from sensegate_export.networks import NETWORKS, Normalise
+
     torch.manual_seed(0)
     front = Normalise.fitted(np.array([[-1.0], [1.0]]))
     network = NETWORKS["stateful-attention"](front, 1, window=10, hidden=8)
