@@ -13,7 +13,10 @@ def decoded(source, topic, payload):
     if not isinstance(payload, str | bytes):
         payload = json.dumps(payload)
     devices = source.decode(topic, payload.encode() if isinstance(payload, str) else payload, NOW)
-    return {device: _plain(samples) for device, samples in devices}
+    merged = {}
+    for device, samples in reversed(devices):  # of a device's several parts, the first gives `t`
+        merged[device] = merged.get(device, {}) | _plain(samples)
+    return dict(reversed(merged.items()))
 
 
 def _plain(samples):

@@ -19,6 +19,11 @@ def mapped(text):
         ("channels: {temperature: {path: ., unit: °F}}", "68", {"temperature": [20]}),
         ("channels: {x: v.1, y: v.9}", {"v": [1, "2.5"]}, {"x": [2.5]}),
         (r"channels: {x: a\.b, y: 'y [m/s2]'}", {"a.b": 1, "y [m/s2]": 2}, {"x": [1], "y": [2]}),
+        (
+            "channels: {co2: r.type=co2.v, light: r.type=lux.v}",
+            {"r": [7, {"type": "pm", "v": 3}, {"type": "co2", "v": "640"}]},
+            {"co2": [640]},
+        ),
         ("channels: {co2: {path: [a, b, c]}}", {"a": None, "b": 5, "c": 6}, {"co2": [5]}),
         ("channels: {x: a}, rate: 2, t: s", {"a": [1, 2], "s": 7}, {"x": [1, 2], "t": [7, 7.5]}),
         (

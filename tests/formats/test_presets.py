@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -37,6 +39,7 @@ def test_a_room_comes_through(preset, room):
         got |= read(preset, topic, payload)["office"]
     assert got.pop("t", None) == ([NOW] if preset == "senml" else None)
     measured = room.keys() - ({"light"} if preset == "airgradient" else set())
+    assert got.pop("battery", None) == ([97] if preset == "zigbee2mqtt" else None)
     assert got == {name: [pytest.approx(room[name], abs=1e-6)] for name in measured}
 
 
@@ -56,7 +59,7 @@ def test_motion_comes_through_however_it_is_batched(platform, rows, batch):
 
 def test_sensor_logger_adds_gravity_from_other_stamps():
     entries = ("gravity", 20, vector(9)), ("accelerometer", 10, vector(1))
-    batch = logged(*entries, ("gravity", 0, vector(8)), ("gyroscope", 5, vector(3)))
+    batch = logged(*entries, ("gravity", 0, vector(8)), ("compass", 5, vector(3)))
     assert read("sensor-logger", "sensor-logger", batch) == {
         "p7": {"x": [9.5], "y": [0], "z": [0], "t": [NOW + 0.01]}
     }
@@ -113,7 +116,7 @@ def test_sensor_spot_topics(topic_filter, topic, typed, device):
     ("preset", "topic", "payload"),
     [
         ("sensor-logger", "sensor-logger", logged(("test", 0, ["hello"]))),
-        ("sensor-spot", "android/sensor", {"type": "android.sensor.gyroscope", "values": [1] * 3}),
+        ("sensor-spot", "android/sensor", {"type": "android.sensor.gravity", "values": [1] * 3}),
         ("sensor-spot", "android/sensor/gravity", {"timestamp": 1, "values": [1] * 3}),
         ("zigbee2mqtt", "zigbee2mqtt/bridge/info", {"temperature": 1}),
         ("zigbee2mqtt", "zigbee2mqtt/hall/set", {"temperature": 1}),
@@ -218,3 +221,91 @@ def test_senml(pack, expected):
 )
 def test_senml_refusals(pack, reason):
     assert refusal(Source(format="senml"), "a", pack).reason == reason
+
+
+@pytest.mark.parametrize(
+    ("chips", "temperature"),
+    [
+        (
+            {"MHZ19B": {"CarbonDioxide": 700, "Temperature": -10}, "DS18B20": {"Temperature": 21}},
+            21,
+        ),
+        ({"MPU6050": {"Temperature": 34, "AccelXAxis": 3}, "DS18B20": {"Temperature": 21}}, 21),
+        ({"NEW9": {"Temperature": 34, "GyroX": 3}, "BH1750": {"Illuminance": 9}}, None),
+        ({"MHZ19B": {"CarbonDioxide": 700, "Temperature": 29}}, None),
+        ({"ENERGY": {"Temperature": 44}, "ESP32-S3": {"Temperature": 50}}, None),
+        ({"BMP280": {"Temperature": 24}, "DS18B20-1": {"Temperature": 21}}, 21),
+        (
+            {
+                "SCD40": {"Temperature": 24, "Humidity": 9},
+                "SHT3X": {"Temperature": 21, "Humidity": 9},
+            },
+            21,
+        ),
+        ({"AM2301": {"Temperature": None, "Humidity": None}, "DS18B20": {"Temperature": 55}}, None),
+        ({"ANALOG": {"Temperature1": 21}}, 21),
+    ],
+)
+def test_tasmota_takes_only_the_airs_temperature(chips, temperature):
+    room = read("tasmota", "tele/r/SENSOR", chips | {"TempUnit": "C"}).get("r", {})
+    assert room.get("temperature", [None]) == [temperature]
+
+
+OFFICE = {"Device": "0x1A2B", "Name": "office", "Temperature": 21.4, "BatteryPercentage": 90}
+
+
+@pytest.mark.parametrize(
+    ("payload", "device"),
+    [
+        ({"ZbReceived": {"0x1A2B": OFFICE | {"BatteryVoltage": 3.0, "Endpoint": 1}}}, "office"),
+        ({"0x1A2B": OFFICE}, "office"),
+        ({"ZbReceived": {"0x1A2B": {"Temperature": 21.4, "Battery": 90}}}, "0x1A2B"),
+        ({"ATC52": {"mac": "a4c1", "Temperature": 21.4, "DewPoint": 9, "Battery": 90}}, "ATC52"),
+    ],
+)
+def test_a_sensor_that_tasmota_relays_is_a_device_of_its_own(payload, device):
+    expected = {device: {"temperature": [21.4], "battery": [90]}}
+    assert read("tasmota", "tele/bridge/SENSOR", payload) == expected
+
+
+@pytest.mark.parametrize(
+    ("preset", "topic", "payload", "channels"),
+    [
+        ("esphome", "a/sensor/battery_level/state", "4", {"battery": [4]}),
+        ("esphome", "a/sensor/battery/state", "80", {"battery": [80]}),
+        ("esphome", "a/sensor/battery/state", "3.9", None),
+        ("esphome", "a/sensor/battery_voltage/state", "12.6", None),
+        ("esphome", "a/binary_sensor/charging/state", "ON", {"charging": [1]}),
+        ("esphome", "a/binary_sensor/light/state", "ON", None),
+        ("esphome", "a/sensor/temperature_f/state", "68", {"temperature": [20]}),
+        ("zigbee2mqtt", "zigbee2mqtt/a", {"co2": 640, "battery": "low"}, {"co2": [640]}),
+        ("zigbee2mqtt", "zigbee2mqtt/a", {"contact": True, "battery": 9}, None),
+        ("zigbee2mqtt", "zigbee2mqtt/a", {"power": 900, "temperature": 38}, None),
+        (
+            "senml",
+            "a",
+            [{"n": "battery", "u": "%EL", "v": 9}, {"n": "worn", "vb": False}],
+            {"battery": [9], "worn": [0], "t": [NOW]},
+        ),
+        ("senml", "a", [{"n": "battery", "u": "V", "v": 3}], None),
+        (
+            "senml",
+            "a",
+            [{"n": "scd41_temp", "v": 24}, {"n": "temp", "v": 21}],
+            {"temperature": [21], "scd41_temp": [24], "t": [NOW]},
+        ),
+    ],
+)
+def test_what_a_device_says_of_itself_is_kept_apart(preset, topic, payload, channels):
+    assert read(preset, topic, payload).get("a") == channels
+
+
+def test_a_phones_gyroscope_comes_apart_from_its_accelerometer():
+    batch = json.dumps(logged(("totalacceleration", 0, vector(9)), ("gyroscope", 5, vector(3))))
+    parts = Source(format="sensor-logger").decode("sensor-logger", batch.encode(), NOW)
+    assert [(device, each.channels, each.values[0, 0], each.t[0]) for device, each in parts] == [
+        ("p7", ("x", "y", "z"), 9, NOW),
+        ("p7", ("gx", "gy", "gz"), 3, pytest.approx(NOW + 0.005, abs=1e-6)),
+    ]
+    spot = {"type": "android.sensor.gyroscope", "timestamp": 10**9, "values": [1, 2, 3]}
+    assert read("sensor-spot", "android/sensor", spot)["sensor"]["gz"] == [3]

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cache, lru_cache
 from typing import Any, Literal
@@ -9,9 +10,10 @@ from typing import Any, Literal
 import numpy as np
 from msgspec import Struct
 
-from sensegate.core.channels import CHANNELS
+from sensegate.core.channels import AXES, CHANNELS, DEVICE_CHANNELS
 from sensegate.core.samples import Array, Samples
 from sensegate.errors import RefusedError, SensegateError
+from sensegate.formats.device_channels import beside_samples, with_device_values
 from sensegate.formats.limits import check_counts, parse_json
 from sensegate.formats.message import Message, Reading
 from sensegate.formats.vocabulary import Convert, conversion, unit_names
@@ -84,15 +86,24 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     def samples(self, document: Any) -> Samples | None:
         """None if the document has none of the channels."""
+        fields = self.fields()
+        found = {name: _first_found(document, field.paths) for name, field in fields.items()}
         channels = {}
-        for name, field in self.fields().items():
-            found = (_find(document, _steps(path)) for path in field.paths)
-            if (value := next((value for value in found if value is not None), None)) is not None:
-                convert = to_standard(name, field.unit)
+        for name, value in with_device_values(found).items():
+            if value is not None:
+                convert = to_standard(name, fields[name].unit)
                 with np.errstate(all="ignore"):
-                    channels[name] = convert(_numbers(name, value) * field.scale)
+                    channels[name] = convert(_numbers(name, value) * fields[name].scale)
         if not channels:
             return None
+        count = max(values.size for values in channels.values())
+        if count == 1 and channels.keys() <= set(DEVICE_CHANNELS):
+            stamped = _first_found(document, [self._stamp_path()]) is not None
+            t = self._stamps(document) if stamped else None  # a battery's report may have none
+            return Samples(channels, t=t if t is not None and t.size == 1 else None)
+        for name, values in channels.items():
+            if count > 1 and not values.ndim and name not in AXES:
+                channels[name] = beside_samples(float(values), count)
         return Samples(channels, t=self._stamps(document), rate_hz=self._rate_hz(document))
 
     def fields(self) -> dict[str, Field]:
@@ -138,7 +149,7 @@ def to_standard(channel: str, unit: str | None) -> Convert:
     """How to bring a channel's values from `unit` to its own. None is its own."""
     if unit is None:
         return lambda values: values
-    if channel not in CHANNELS:
+    if channel not in CHANNELS and channel not in DEVICE_CHANNELS:
         raise RefusedError("unit", f"{channel!r} is no standard channel: give a scale, not a unit")
     if convert := conversion(channel, unit):
         return convert
@@ -165,9 +176,18 @@ def _find(node: Any, steps: tuple[str, ...]) -> Any:
             return found if any(item is not None for item in found) else None
         elif isinstance(node, list) and step.isdecimal() and int(step) < len(node):
             node = node[int(step)]
+        elif isinstance(node, list) and "=" in step:
+            key, _, wanted = step.partition("=")
+            items = (item for item in node if isinstance(item, dict))
+            node = next((item for item in items if str(item.get(key)) == wanted), None)
         else:
             return None
     return node
+
+
+def _first_found(document: Any, paths: Iterable[str | None]) -> Any:
+    found = (_find(document, _steps(path)) for path in paths if path is not None)
+    return next((value for value in found if value is not None), None)
 
 
 def _required(document: Any, path: str, what: str) -> Any:
@@ -192,5 +212,5 @@ def _iso(text: Any) -> float:
     except (TypeError, ValueError) as error:
         raise RefusedError("stamp", f"{str(text)[:40]!r} is no ISO 8601 time") from error
     if moment.tzinfo is None:
-        raise RefusedError("stamp", f"{text[:40]!r} has no zone: drop t, to go by arrival")
+        raise RefusedError("stamp", f"{text[:40]!r} has no zone; without `t`, arrival time is used")
     return moment.timestamp()

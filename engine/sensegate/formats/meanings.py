@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from enum import IntEnum
 from functools import lru_cache
 from itertools import pairwise
@@ -15,6 +16,7 @@ from sensegate.formats import vocabulary
 from sensegate.formats.vocabulary import conversion, is_unit, unit_in_words
 
 _MAX_NAME = 200
+_MAX_NAME_WORDS = 16
 _MAX_WORDS = 4  # of a known name, or of a unit
 
 Words = list[str]
@@ -60,11 +62,15 @@ _PIECE = re.compile("|".join(_PIECES))
 _LETTERED_AXIS = re.compile(f"({'|'.join(vocabulary.MOTION_LETTERS)})([xyz])")
 
 
-@lru_cache(maxsize=4096)
 def recognise(name: str, context: str = "") -> Meaning | None:
     """`context` is what the name is found in, such as a file's name or the JSON keys above it."""
-    text, bracket = split_unit(name[-_MAX_NAME:])
-    own, around = words(text), words(context[-_MAX_NAME:])
+    return _recognise(name[-_MAX_NAME:], context[-_MAX_NAME:])
+
+
+@lru_cache(maxsize=4096)
+def _recognise(name: str, context: str) -> Meaning | None:
+    text, bracket = split_unit(name)
+    own, around = words(text)[-_MAX_NAME_WORDS:], words(context)[-_MAX_NAME_WORDS:]
     if bracket and not is_unit(bracket) and all(map(_is_harmless, words(bracket))):
         own, bracket = own + words(bracket), ""  # as in `Temperature (SHT31)`
     if not own:
@@ -90,6 +96,13 @@ def motion_named(text: str) -> str | None:
     """The motion sensor that a text such as `Linear Acceleration` names, as in MOTION_WORDS."""
     found = {_KINDS.get(piece) for word in words(text[:_MAX_NAME]) for piece in _pieces(word)}
     return next((kind for kind in vocabulary.MOTION_WORDS if kind in found), None)
+
+
+def measures_own_heat(keys: Iterable[str]) -> bool:
+    """Whether the temperature among an object's keys is a chip's own, judging by the others."""
+    names = [key.lower() for key in keys]
+    in_the_air = any((it := channel_named(name)) and it.channel == "humidity" for name in names)
+    return not in_the_air and any(map(vocabulary.SELF_HEATING_KEYS.match, names))
 
 
 def battery_unit(values: Array) -> str | None:
@@ -166,8 +179,7 @@ def _is_elsewhere(channel: str, before: Words) -> bool:
     if channel not in vocabulary.ROOM_CHANNELS:  # a wearable's own readings come from the body
         return bool((vocabulary.ELSEWHERE - {"wrist", "body", "outdoor"}) & {*before})
     parts = [word for word in before if not word.isdigit() and word not in ("sensor", channel)]
-    nearest = parts[-1] if parts else ""
-    own_heat = channel == "temperature" and vocabulary.SELF_HEATING.fullmatch(nearest)
+    own_heat = channel == "temperature" and vocabulary.SELF_HEATING.search(" ".join(parts))
     return bool(own_heat or vocabulary.ELSEWHERE & {*before})
 
 

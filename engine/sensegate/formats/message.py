@@ -1,4 +1,4 @@
-"""What a payload format is given, and what it answers."""
+"""What a payload format is given, and what it returns."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sensegate.core.samples import Samples
+from sensegate.errors import RefusedError
 from sensegate.formats.device_ids import check_device, device_from_name
 from sensegate.formats.limits import check_counts
 
@@ -16,7 +17,7 @@ class Message(NamedTuple):
     topic: str
     payload: bytes
     now: float
-    wildcards: Sequence[str]  # the topic's levels that the filter left open
+    wildcards: Sequence[str]  # the topic's levels that the filter's + and # matched
 
     def device(self) -> str:
         """The id that the topic gives: what the wildcards stand for, or else its last level."""
@@ -30,6 +31,10 @@ class Reading(NamedTuple):
     samples: Samples
     name: str | None = None  # the sender's own name for the device; default: the topic's
     suffix: str = ""  # keeps a sender's second device apart, also under a fixed id
+
+
+# A format returns a refusal, in place of raising it, for one bad part of a message.
+Part = Reading | RefusedError
 
 
 def from_rows(rows: Mapping[float, Mapping[str, float]]) -> Samples:

@@ -5,22 +5,23 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from sensegate.core.channels import AXES, CHANNELS
+from sensegate.core.channels import AXES, CHANNELS, DEVICE_CHANNELS
 from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError, SensegateError
+from sensegate.formats.device_channels import beside_samples, with_device_values
 from sensegate.formats.limits import check_counts, parse_json
 
 _RESERVED = frozenset({"t", "rate", "unit"})
 _Column = float | list[float | None] | None
 
-_usual = msgspec.json.Decoder(dict[str, _Column | str])
+_usual = msgspec.json.Decoder(dict[str, _Column | str | bool])
 
 
 def decode(payload: bytes) -> Samples:
     fields = _fields(payload)
     t, rate_hz, unit = fields.pop("t", None), fields.pop("rate", None), fields.pop("unit", None)
-    if type(t) is str:
-        raise RefusedError("stamp", "t must be Unix seconds as a number, not text")
+    if type(t) in (str, bool):
+        raise RefusedError("stamp", f"t must be Unix seconds as a number, not {t!r:.40}")
     if rate_hz is not None and type(rate_hz) is not float:
         raise RefusedError("rate", "rate must be a number of samples a second")
     if unit is not None and type(unit) is not str:
@@ -59,6 +60,9 @@ def _unusual(payload: bytes) -> dict[str, Any]:
     check_counts(1, len(document.keys() - _RESERVED))
     fields = {}
     for name, value in document.items():
+        if name in DEVICE_CHANNELS:
+            fields[name] = value
+            continue
         try:
             fields[name] = msgspec.convert(value, _Column | str)
         except msgspec.ValidationError as error:
@@ -68,16 +72,16 @@ def _unusual(payload: bytes) -> dict[str, Any]:
 
 
 def _channels(fields: dict[str, Any]) -> dict[str, Any]:
+    fields = with_device_values(fields)
     count = max([len(value) for value in fields.values() if type(value) is list], default=1)
     check_counts(count, len(fields))
     channels = {}
     for name, value in fields.items():
-        if type(value) is str:
+        if type(value) in (str, bool):
             if name in CHANNELS:
-                raise RefusedError("type", f"{name!r} must hold numbers, not text")
+                raise RefusedError("type", f"{name!r} must hold numbers, not {value!r:.40}")
         elif type(value) is list or count == 1 or name in AXES:
             channels[name] = value
-        else:  # a lone reading beside arrays, such as a battery's level, goes with the first sample
-            channels[name] = np.full(count, np.nan)
-            channels[name][:1] = value
+        else:
+            channels[name] = beside_samples(value, count)
     return channels

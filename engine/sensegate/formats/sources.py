@@ -1,5 +1,8 @@
 """Where samples come from: an MQTT filter, a payload format, and a way to name the device."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from sensegate.core.samples import Samples
@@ -7,9 +10,20 @@ from sensegate.errors import RefusedError, SensegateError
 from sensegate.formats.device_ids import check_device, device_from_name
 from sensegate.formats.limits import MAX_PAYLOAD_BYTES
 from sensegate.formats.mapping import Mapping
-from sensegate.formats.message import Message, Reading
+from sensegate.formats.message import Message, Part, Reading
 from sensegate.formats.presets import PRESETS, Preset
 from sensegate.formats.topic_filters import check_filter, wildcards
+
+
+class DeviceSamples(NamedTuple):
+    device: str
+    samples: Samples
+    sender: str  # tells apart the sensors that feed one device
+
+
+class Decoded(NamedTuple):
+    parts: list[DeviceSamples]
+    refusals: list[RefusedError]
 
 
 class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -33,7 +47,35 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         return self.topic or self._preset().topic or f"{native_root}/+"
 
     def decode(self, topic: str, payload: bytes, now: float) -> list[tuple[str, Samples]]:
-        """Each device's samples; none for traffic to ignore. Raises only `RefusedError`."""
+        """Each device's samples. Raises `RefusedError` only if no part of the message is good."""
+        parts, refusals = self.read(topic, payload, now)
+        if refusals and not parts:
+            raise refusals[0]
+        return [(part.device, part.samples) for part in parts]
+
+    def read(self, topic: str, payload: bytes, now: float) -> Decoded:
+        """Each device's samples, and why any part of the message was refused.
+
+        Both are empty for traffic that holds no samples, such as a lamp's state.
+        """
+        decoded = Decoded([], [])
+        try:
+            message, parts = self._parts(topic, payload, now)
+        except RefusedError as refusal:
+            return Decoded([], [refusal])
+        for part in parts:
+            try:
+                if isinstance(part, RefusedError):
+                    raise part
+                sender = topic if part.name is None or not self.device else f"{topic} ({part.name})"
+                decoded.parts.append(
+                    DeviceSamples(self._device(part, message), part.samples, sender)
+                )
+            except RefusedError as refusal:
+                decoded.refusals.append(refusal)
+        return decoded
+
+    def _parts(self, topic: str, payload: bytes, now: float) -> tuple[Message, Sequence[Part]]:
         if len(payload) > MAX_PAYLOAD_BYTES:
             raise RefusedError("size", f"the payload is over {MAX_PAYLOAD_BYTES} bytes")
         decode, usual = self._preset()
@@ -42,7 +84,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         if levels is None and self.topic:
             levels = wildcards(self.topic, topic)
         message = Message(topic, payload, now, levels or ())
-        return [(self._device(reading, message), reading.samples) for reading in decode(message)]
+        return message, decode(message)
 
     def _preset(self) -> Preset:
         return PRESETS[self.format] if isinstance(self.format, str) else Preset(self.format.decode)

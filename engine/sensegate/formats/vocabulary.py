@@ -129,10 +129,12 @@ ELSEWHERE = _words(
 # Parts that report their own temperature. They count only right before the word: a node may be
 # named `esp32 office`.
 SELF_HEATING = re.compile(
-    r"esp\w*|rp2\d+|pico|device|system|sys|module|switch|cover|relay|plug|energy|inverter|rtc|"
-    r"imu|acc|accel|accelerometer|gyro|gyroscope|mpu\d*|(icm|lsm|lis|bmi|bno|adxl|qm[ic]|ina)\d\w*|"
-    r"ds323\d|mhz?|(mh)?z1[469][a-e]?|s8|senseair"
+    r"(?:^| )(esp\w*( [sc]\d)?|rp2\d+|pico|device|system|sys|module|switch|cover|relay|plug|"
+    r"energy|inverter|rtc|imu|acc|accel|accelerometer|gyro|gyroscope|mpu\d*|"
+    r"(icm|lsm|lis|bmi|bno|adxl|qm[ic]|ina)\d\w*|ds323\d|mhz?|(mh)?z1[469][a-e]?|s8|senseair)$"
 )
+# A part that also gives these is a motion sensor or a relay, and feels its own heat.
+SELF_HEATING_KEYS = re.compile(r"acc|gyr|a[xyz]$|a?power$|energy|aenergy")
 
 FLAGS = {
     **dict.fromkeys(("true", "on", "yes", "charging", "full", "worn"), 1.0),

@@ -9,9 +9,10 @@ from typing import get_args
 import msgspec
 
 from sensegate.core.events import Command, CommandName
-from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError
 from sensegate.formats.device_ids import check_device
+from sensegate.formats.rival_sensors import Refuse, SensorChoice
+from sensegate.formats.sources import DeviceSamples
 from sensegate.formats.topic_filters import covers, widest, wildcards
 from sensegate.mqtt.packets import Delivery
 from sensegate.pipelines.config import Config, Route
@@ -32,6 +33,10 @@ class Router:
         self._rate_limits = {
             name: RateLimit(each.max_messages_per_s, pipelines.engines[name])
             for name, each in config.pipelines.items()
+        }
+        self._sensor_choices = {
+            name: SensorChoice(pipelines.engines[name].settings.columns)
+            for name in config.pipelines
         }
         self._home_assistant_started = False
         self._routes = config.routes()
@@ -79,37 +84,39 @@ class Router:
     def _is_urgent(self, pipeline: str) -> bool:
         return self._pipelines.engines[pipeline].settings.has_alarms
 
-    def _match(self, topic: str) -> Iterator[Route]:
-        return (each for each in self._routes if wildcards(each.topic_filter, topic) is not None)
+    def _match(self, topic: str) -> Iterator[tuple[int, Route]]:
+        """Each route that takes the topic, with its place in the config."""
+        for place, route in enumerate(self._routes):
+            if wildcards(route.topic_filter, topic) is not None:
+                yield place, route
 
     def _samples(self, topic: str, message: Delivery, now: float) -> None:
         repeat = None
-        for route in self._matching(topic):
-            for device, samples in self._decode(route, message, now):
-                if samples.t is None and repeat is None:
+        for place, route in self._matching(topic):
+            parts, refusals = route.source.read(topic, message.payload, now)
+            for part in parts:
+                if part.samples.t is None and repeat is None:
                     repeat = self._is_repeat(message)
                 try:
                     if not repeat:
-                        self._push(route, device, samples, now)
+                        self._push(route, place, part, now, refusals.append)
                 except RefusedError as refusal:
-                    self._counters.refuse(topic, refusal)
+                    refusals.append(refusal)
+            for each in refusals:
+                self._counters.refuse(topic, each)
 
-    def _decode(self, route: Route, message: Delivery, now: float) -> list[tuple[str, Samples]]:
-        try:
-            return route.source.decode(message.topic, message.payload, now)
-        except RefusedError as refusal:
-            self._counters.refuse(message.topic, refusal)
-            return []
-
-    def _push(self, route: Route, device: str, samples: Samples, now: float) -> None:
-        name = route.pipeline
+    def _push(
+        self, route: Route, place: int, part: DeviceSamples, now: float, refuse: Refuse
+    ) -> None:
+        name, device, samples = route.pipeline, part.device, part.samples
         # A shared topic also carries lamps and switches, which are nobody's mistake.
         shared = route.source.format != "native"
         if shared and not self._pipelines.engines[name].wants(device, samples):
             return
         self._check_allowed(name, device)
         self._rate_limits[name].spend(device, samples, now)
-        self._pipelines.push(name, device, samples, now)
+        if (kept := self._sensor_choices[name].keep(part, place, now, refuse)) is not None:
+            self._pipelines.push(name, device, kept, now)
         lag_s = math.nan if samples.t is None else now - samples.t.item(-1)
         self._counters.accept(name, lag_s)
 

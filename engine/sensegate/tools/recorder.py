@@ -14,6 +14,7 @@ from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError
 from sensegate.formats.limits import MAX_CHANNELS
 from sensegate.formats.recordings.writing import csv_header, csv_rows
+from sensegate.formats.rival_sensors import SensorChoice
 from sensegate.formats.sources import Source
 from sensegate.formats.topic_filters import wildcards
 from sensegate.mqtt.listening import Heard
@@ -71,30 +72,39 @@ class Recorder:
         self.refusals: Counter[str] = Counter()
         self.causes: dict[str, str] = {}  # an example of each reason
         self._taps = taps
+        self._sensor_choices = {tap.folder: SensorChoice() for tap in taps}
 
     def write(self, messages: list[Heard]) -> None:
         parts: defaultdict[Recording, list[Samples]] = defaultdict(list)
         for message in messages:
-            for tap in self._taps:
-                try:
-                    for recording, samples in self._read(tap, message):
-                        parts[recording].append(recording.stamped(samples, message.at))
-                except RefusedError as error:
-                    self.refusals[error.reason] += 1
-                    self.causes[error.reason] = f"{message.topic[:200]!r}: {error}"
+            refusals: list[RefusedError] = []
+            for place, tap in enumerate(self._taps):
+                for recording, samples in self._read(tap, place, message, refusals):
+                    parts[recording].append(recording.stamped(samples, message.at))
+            for refusal in refusals:
+                self.refusals[refusal.reason] += 1
+                self.causes[refusal.reason] = f"{message.topic[:200]!r}: {refusal}"
         for recording, batch in parts.items():
             recording.append(batch)
 
-    def _read(self, tap: Tap, message: Heard) -> Iterator[tuple[Recording, Samples]]:
+    def _read(
+        self, tap: Tap, place: int, message: Heard, refusals: list[RefusedError]
+    ) -> Iterator[tuple[Recording, Samples]]:
+        """Adds to `refusals`."""
         if message.retained or wildcards(tap.topic_filter, message.topic) is None:
             return
-        for device, samples in tap.source.decode(message.topic, message.payload, message.at):
-            path = tap.folder / f"{device}.csv"
+        decoded = tap.source.read(message.topic, message.payload, message.at)
+        refusals += decoded.refusals
+        for part in decoded.parts:
+            path = tap.folder / f"{part.device}.csv"
             if path not in self.recordings:
                 if len(self.recordings) >= MAX_FILES:
-                    raise RefusedError("devices", f"there are over {MAX_FILES} devices")
+                    refusals.append(RefusedError("devices", f"there are over {MAX_FILES} devices"))
+                    continue
                 self.recordings[path] = Recording(path)
-            yield self.recordings[path], samples
+            choice = self._sensor_choices[tap.folder]
+            if (samples := choice.keep(part, place, message.at, refusals.append)) is not None:
+                yield self.recordings[path], samples
 
 
 def _write(path: Path, mode: str, rows: Iterable[list[str]]) -> None:

@@ -1,10 +1,10 @@
 """The payload formats that have a name. To add one, write its `decode` and list it here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from sensegate.formats import binary, native
-from sensegate.formats.message import Message, Reading
+from sensegate.formats.message import Message, Part, Reading
 from sensegate.formats.presets import (
     airgradient,
     esphome,
@@ -18,7 +18,7 @@ from sensegate.plugins import Registry
 
 
 class Preset(NamedTuple):
-    decode: Callable[[Message], list[Reading]]  # [] for traffic that holds no samples
+    decode: Callable[[Message], Sequence[Part]]  # [] for traffic that holds no samples
     topic: str | None = None  # where its senders publish unless told otherwise
 
 

@@ -1,17 +1,30 @@
 """ESPHome: a bare value on `<node>/sensor/<id>/state`. The id says what it measures."""
 
+from sensegate.core.channels import DEVICE_CHANNELS
 from sensegate.formats.limits import parse_json
 from sensegate.formats.mapping import Field, Mapping
-from sensegate.formats.meanings import channel_named
+from sensegate.formats.meanings import battery_unit, channel_named
 from sensegate.formats.message import Message, Reading
 
 
 def decode(message: Message) -> list[Reading]:
     match message.topic.split("/"):
-        case [*node, "sensor", sensor, "state"] if node and message.payload:
-            if meaning := channel_named(sensor):
-                field = Field(".", meaning.unit or meaning.usual_unit or None)
-                mapping = Mapping(channels={meaning.channel: field})
-                samples = mapping.samples(parse_json(message.payload))
-                return [] if samples is None else [Reading(samples, "/".join(node))]
+        case [*node, "sensor" | "binary_sensor" as kind, sensor, "state"] if node:
+            return _read("/".join(node), kind, sensor, message.payload)
     return []
+
+
+def _read(node: str, kind: str, sensor: str, payload: bytes) -> list[Reading]:
+    meaning = channel_named(sensor)
+    if not meaning or not payload:
+        return []
+    channel, unit = meaning.channel, meaning.unit or meaning.usual_unit or None
+    if kind == "binary_sensor" and channel not in ("charging", "worn"):
+        return []  # such as a lamp's state, or a warning of low battery
+    text = payload[:40].decode(errors="replace")
+    value = text if channel in DEVICE_CHANNELS else parse_json(payload)
+    samples = Mapping(channels={channel: Field(".", unit)}).samples(value)
+    if samples is None:
+        return []
+    may_be_volts = channel == "battery" and not unit and "level" not in sensor.lower()
+    return [] if may_be_volts and battery_unit(samples.values) != "%" else [Reading(samples, node)]

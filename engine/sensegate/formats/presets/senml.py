@@ -7,16 +7,19 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from sensegate.core.samples import MAX_STAMP_S
 from sensegate.errors import RefusedError
 from sensegate.formats.limits import MAX_DEVICES, check_counts, parse_json
 from sensegate.formats.mapping import to_standard
 from sensegate.formats.meanings import channel_named
-from sensegate.formats.message import Message, Reading, Rows, from_rows
+from sensegate.formats.message import Message, Part, Reading, Rows, from_rows
 
 _VERSIONS = (10, 26)  # 26 adds the secondary units (RFC 9100)
 _ABSOLUTE_S = 2**28  # a smaller time counts from now
 _BASE_FIELDS = ("bn", "bt", "bu", "bv", "bver")
+_MAX_NAMES = 2048  # working out what a new name means is slow
 _BY_UNIT = {"Cel": "temperature", "%RH": "humidity", "lx": "light", "beat/min": "heart_rate"}
+_BY_UNIT |= {"%EL": "battery"}
 
 _Name = Annotated[str, Meta(max_length=256)]
 
@@ -31,44 +34,95 @@ class _Record(Struct):
     t: float = 0.0
     u: _Name | None = None
     v: float | None = None
+    vb: bool | None = None
 
 
-def decode(message: Message) -> list[Reading]:
-    devices: dict[str, Rows] = {}
-    for record in _records(parse_json(message.payload)):
-        unit = record.u or record.bu
-        device, name = _split(record, unit)
-        if record.v is None or not name:
-            continue
-        value, t = record.bv + record.v, record.bt + record.t
-        meaning = channel_named(name)
-        if channel := meaning and meaning.channel:
-            with np.errstate(all="ignore"):
-                value = float(to_standard(channel, unit)(np.array(value)))
-        stamp = t if t >= _ABSOLUTE_S else message.now + t
-        devices.setdefault(device, {}).setdefault(stamp, {})[channel or name] = value
+def decode(message: Message) -> list[Part]:
+    """A bad record costs only itself. A version that we don't know refuses the whole pack."""
+    devices: dict[
+        str, dict[str, dict[float, float]]
+    ] = {}  # by device and by the measurement's name
+    refusals, pack = {}, parse_json(message.payload)
+    for fields in _with_bases(pack):
+        try:
+            if found := _measurement(_record(fields), message.now):
+                device, name, stamp, value = found
+                devices.setdefault(device, {}).setdefault(name, {})[stamp] = value
+        except RefusedError as refusal:
+            refusals[refusal.reason] = refusal
         if len(devices) > MAX_DEVICES:
             raise RefusedError("size", f"a pack may name at most {MAX_DEVICES} devices")
-    return [Reading(from_rows(rows), device or None) for device, rows in devices.items()]
+    return [*(_reading(device, series) for device, series in devices.items()), *refusals.values()]
 
 
-def _records(pack: Any) -> Iterator[_Record]:
+def _with_bases(pack: Any) -> Iterator[dict[str, Any]]:
     """Each record, with the base fields that carry forward from those before it."""
     if not isinstance(pack, list) or not all(isinstance(fields, dict) for fields in pack):
         raise RefusedError("type", "a SenML pack is a JSON array of objects")
     check_counts(len(pack))
     base: dict[str, Any] = {}
+    names = set()
     for fields in pack:
+        names.add(str(fields.get("n") or fields.get("bn")))
+        if len(names) > _MAX_NAMES:
+            raise RefusedError("size", f"a pack may have at most {_MAX_NAMES} different names")
         base |= {label: fields[label] for label in _BASE_FIELDS if label in fields}
-        try:
-            record = msgspec.convert(fields | base, _Record)
-        except msgspec.ValidationError as error:
-            raise RefusedError("type", f"not a SenML record: {error}") from error
-        if record.bver > min(_VERSIONS) and record.bver not in _VERSIONS:
+        version = base.get("bver", 0)
+        if isinstance(version, int) and version > min(_VERSIONS) and version not in _VERSIONS:
             raise RefusedError("version", "the pack's SenML version is newer than RFC 9100")
         if any(label.endswith("_") for label in fields):
             raise RefusedError("version", "the pack has a must-understand label, ending in _")
-        yield record
+        yield fields | base
+
+
+def _record(fields: dict[str, Any]) -> _Record:
+    try:
+        return msgspec.convert(fields, _Record)
+    except msgspec.ValidationError as error:
+        raise RefusedError("type", f"not a SenML record: {error}") from error
+
+
+def _measurement(record: _Record, now: float) -> tuple[str, str, float, float] | None:
+    """Its device, name, Unix time and value in the standard unit. None if it has no number."""
+    unit = record.u or record.bu
+    device, name = _split(record, unit)
+    channel = _channel(name)
+    if record.vb is not None and channel in ("charging", "worn"):
+        value = float(record.vb)
+    elif record.v is None or not name or (channel == "battery" and unit in ("V", "mV")):
+        return None
+    elif channel in ("charging", "worn", None):
+        value = record.bv + record.v
+    else:
+        with np.errstate(all="ignore"):
+            value = float(to_standard(channel, unit)(np.array(record.bv + record.v)))
+    t = record.bt + record.t
+    if not abs(t) < MAX_STAMP_S / 2:
+        raise RefusedError("stamp", f"a record's time must be in seconds, unlike {t:g}")
+    return device, name, t if t >= _ABSOLUTE_S else now + t, value
+
+
+def _channel(name: str) -> str | None:
+    return meaning.channel if (meaning := channel_named(name)) else None
+
+
+def _reading(device: str, series: dict[str, dict[float, float]]) -> Part:
+    """Of two measurements of one channel, the better one has it, and the other keeps its name."""
+    rows: Rows = {}
+    taken: set[str] = set()
+    for name in sorted(series, key=lambda name: (_rank(name), name)):
+        channel = _channel(name)
+        taken.add(channel := channel if channel and channel not in taken else name)
+        for stamp, value in series[name].items():
+            rows.setdefault(stamp, {}).setdefault(channel, value)
+    try:
+        return Reading(from_rows(rows), device or None)
+    except RefusedError as refusal:
+        return refusal
+
+
+def _rank(name: str) -> tuple[int, ...]:
+    return meaning.rank if (meaning := channel_named(name)) else ()
 
 
 def _split(record: _Record, unit: str | None) -> tuple[str, str]:

@@ -1,13 +1,18 @@
 """Sensor Spot for Android: one sample a message, stamped in nanoseconds since boot."""
 
+from sensegate.core.channels import AXES, GYRO_AXES
 from sensegate.errors import RefusedError
 from sensegate.formats.limits import parse_json
 from sensegate.formats.mapping import Mapping, Stamp
 from sensegate.formats.message import Message, Reading
 
-_ACCELEROMETER = Mapping(
-    channels={"x": "values.0", "y": "values.1", "z": "values.2"}, t=Stamp("timestamp", "ns")
-)
+_SENSORS = {
+    f"android.sensor.{sensor}": Mapping(
+        channels={axis: f"values.{index}" for index, axis in enumerate(axes)},
+        t=Stamp("timestamp", "ns"),
+    )
+    for sensor, axes in (("accelerometer", AXES), ("gyroscope", GYRO_AXES))
+}
 
 
 def decode(message: Message) -> list[Reading]:
@@ -18,9 +23,9 @@ def decode(message: Message) -> list[Reading]:
         topic, _, sensor = message.topic.rpartition("/")
         message = message._replace(topic=topic, wildcards=message.wildcards[:-1])
         document["type"] = f"android.sensor.{sensor}"
-    if document["type"] != "android.sensor.accelerometer":
+    if (mapping := _SENSORS.get(str(document["type"]))) is None:
         return []
-    samples = _ACCELEROMETER.samples(document)
+    samples = mapping.samples(document)
     if samples is None or len(samples.channels) < 3:
-        raise RefusedError("shape", "an accelerometer's values are three numbers")
+        raise RefusedError("shape", "a motion sensor's values are three numbers")
     return [Reading(samples, "/".join(message.wildcards) or message.topic.rpartition("/")[2])]

@@ -1,7 +1,8 @@
 """Zigbee2MQTT: one JSON object for each device, among its commands and the bridge's own topics."""
 
-from sensegate.formats.limits import parse_json
+from sensegate.formats.limits import MAX_CHANNELS, parse_json
 from sensegate.formats.mapping import Field, Mapping
+from sensegate.formats.meanings import measures_own_heat
 from sensegate.formats.message import Message, Reading
 
 _ROOM = Mapping(
@@ -11,6 +12,7 @@ _ROOM = Mapping(
         # Before version 2, `illuminance` was a raw count wherever both were sent.
         "light": Field(("illuminance_lux", "illuminance")),
         "co2": "co2",
+        "battery": "battery",
     }
 )
 
@@ -22,5 +24,10 @@ def decode(message: Message) -> list[Reading]:
     )
     if not is_report or not message.payload.lstrip().startswith(b"{"):
         return []
-    samples = _ROOM.samples(parse_json(message.payload))
-    return [] if samples is None else [Reading(samples, "/".join(levels))]
+    report = parse_json(message.payload)
+    if "temperature" in report and len(report) <= MAX_CHANNELS and measures_own_heat(report):
+        del report["temperature"]
+    samples = _ROOM.samples(report)
+    if samples is None or samples.channels == ("battery",):  # a button, or a door's contact
+        return []
+    return [Reading(samples, "/".join(levels))]

@@ -11,7 +11,7 @@ from sensegate.core.channels import AXES, CHANNELS, GYRO_AXES
 from sensegate.core.samples import Array
 from sensegate.errors import SensegateError
 from sensegate.formats.meanings import Match, plain
-from sensegate.formats.recordings.cells import Column, Table, is_number
+from sensegate.formats.recordings.cells import Cells, Column, Table, is_number
 from sensegate.formats.recordings.clock_column import Clock, find_clocks, read_clock
 from sensegate.formats.recordings.columns import Candidates, Choice, titles
 from sensegate.formats.recordings.dates import has_zone, is_date
@@ -95,11 +95,8 @@ def _ordered(column: Column, t: Array, reading: Column, rate_hz: float | None) -
     """`reading` is any channel: it tells a repeated row from another sample with the same stamp."""
     order = np.argsort(t, kind="stable")
     shared = np.diff(t[order]) == 0
-    differs = np.zeros_like(shared)
-    if shared.any():
-        cells = reading.cells[order]
-        differs = (cells[1:] != cells[:-1]) & (cells[1:] != "") & (cells[:-1] != "")
-    _check_no_overlap(column, t, order, repeats=shared & ~differs)
+    differs = _differs(reading.cells[order]) if shared.any() else shared
+    _check_no_overlap(column, t, reading)
     if (shared & differs).sum() > max(len(t) / 3, 5):
         if not rate_hz:
             raise column.error(
@@ -118,6 +115,10 @@ def _ordered(column: Column, t: Array, reading: Column, rate_hz: float | None) -
     return Timing(t, order)
 
 
+def _differs(cells: Cells) -> NDArray[np.bool_]:
+    return np.asarray((cells[1:] != cells[:-1]) & (cells[1:] != "") & (cells[:-1] != ""))
+
+
 def _check_devices_take_no_turns(table: Table) -> None:
     for column in table.columns:
         if plain(column.name) in DEVICE_KEYS:
@@ -129,15 +130,21 @@ def _check_devices_take_no_turns(table: Table) -> None:
                 raise column.error(int(named[changes[0] + 1]), problem)
 
 
-def _check_no_overlap(
-    column: Column, t: Array, order: NDArray[np.intp], repeats: NDArray[np.bool_]
-) -> None:
-    """Where a clock starts again, sorting would shuffle two stretches into each other."""
-    back = np.diff(t) < 0
+def _check_no_overlap(column: Column, t: Array, reading: Column) -> None:
+    """Where a clock starts again, sorting would shuffle two stretches into each other.
+
+    Only the rows of one channel count: another sensor's rows may well cover the same time.
+    """
+    rows = np.flatnonzero(reading.cells != "")
+    back = np.diff(t[rows]) < 0
+    if not back.any():
+        return
+    order = np.argsort(t[rows], kind="stable")
+    repeats = (np.diff(t[rows][order]) == 0) & ~_differs(reading.cells[rows][order])
     stretch = np.append(0, back.cumsum())[order[np.append(True, ~repeats)]]
     if np.count_nonzero(np.diff(stretch)) <= 8 * (back.sum() + 1):
         return
-    row = int(np.diff(t).argmin()) + 1
+    row = int(rows[np.diff(t[rows]).argmin() + 1])
     problem = "so time goes back over rows above; "
     for other in column.table.columns:
         above, here = other.cells[row - 1], other.cells[row]

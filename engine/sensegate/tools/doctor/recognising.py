@@ -50,12 +50,10 @@ class Trial(NamedTuple):
 def attempt(source: Source, messages: list[Heard]) -> Trial:
     trial = Trial(source, {}, Counter())
     for topic, payload, at, retained in messages:
-        try:
-            for device, samples in source.decode(topic, payload, at):
-                arrival = Arrival(samples, None if retained else at)
-                trial.devices.setdefault(device, []).append(arrival)
-        except RefusedError as error:
-            trial.refusals[error.reason, str(error)] += 1
+        parts, refusals = source.read(topic, payload, at)
+        for device, samples, _ in parts:
+            trial.devices.setdefault(device, []).append(Arrival(samples, None if retained else at))
+        trial.refusals.update((refusal.reason, str(refusal)) for refusal in refusals)
     return trial
 
 
