@@ -99,8 +99,10 @@ def test_an_unanswered_real_fall_rings_both_contacts_and_one_tap_stops_it(
     gateway.logs("notify is connected", 2)
     gateway.kill()
     ntfy.awaits(BOB, "sensegate is not working")
+    before = len(ntfy.messages(CAROL, "Ann needs help"))
     gateway.start()
-    assert ntfy.tap(ntfy.awaits(CAROL, "Ann needs help"), "I'm on it").ok
+    ring = until(lambda: ntfy.messages(CAROL, "Ann needs help")[before:], "Carol to be rung")[0]
+    assert ntfy.tap(ring, "I'm on it").ok
 
     for topic in (ANN, BOB):
         ntfy.awaits(topic, "Carol is dealing with it")

@@ -11,6 +11,7 @@ from sensegate.errors import SensegateError
 # Only the chosen module is imported, so the daemon never pays for torch or a plot.
 COMMANDS = {
     "demo": "Watch simulated devices through the real daemon, with no set-up.",
+    "init": "Set up a home: config, broker, phones and service units.",
     "run": "Run the gateway daemon.",
     "notify": "Ask wearers and ring their contacts, apart from the gateway.",
     "test-alarm": "Send a test alarm to a wearer's phones, and follow it.",

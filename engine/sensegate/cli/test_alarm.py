@@ -5,7 +5,7 @@ import typer
 from sensegate.cli.notify import WearersFile, load_wearers
 from sensegate.errors import SensegateError
 from sensegate.logs import printable
-from sensegate.tools.test_alarm import run_test_alarm
+from sensegate.tools.test_alarm import DEFAULT_WAIT_S, run_test_alarm
 
 
 def command(
@@ -13,7 +13,7 @@ def command(
     wearer: Annotated[str | None, typer.Argument(help="Needed if there are several.")] = None,
     wait: Annotated[
         float, typer.Option(min=1, metavar="SECONDS", help="How long to wait for an answer.")
-    ] = 600,
+    ] = DEFAULT_WAIT_S,
 ) -> None:
     """Raise a test alarm in a running gateway, and print who is asked, is rung and answers."""
     settings, brokers = load_wearers(config)

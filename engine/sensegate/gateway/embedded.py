@@ -12,34 +12,24 @@ from pathlib import Path
 from sensegate.errors import SensegateError
 from sensegate.gateway.children import Children, Program
 from sensegate.mqtt.broker import Broker
-from sensegate.mqtt.embedded import hash_password
+from sensegate.mqtt.embedded import HOUSEHOLD_SETTINGS, hash_password
 
 NAME = "the embedded broker"
 SETTINGS_VARIABLE = "SENSEGATE_EMBEDDED_BROKER"
 START_TIMEOUT_S = 60.0
 
-
-# As in deploy/mosquitto/sensegate.conf, which gives the reasons.
-_MOSQUITTO_SETTINGS = """\
-max_queued_messages 1000000
-max_queued_bytes 250000000
-queue_qos0_messages true
-persistent_client_expiration 30d
-max_inflight_messages 1000
-max_packet_size 1100000
-set_tcp_nodelay true
-log_type error
-log_timestamp false
-"""
-
 log = logging.getLogger(__name__)
+
+
+def find_mosquitto() -> str | None:
+    # Debian installs it in /usr/sbin, which is on root's path only.
+    return shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
 
 
 def start_broker(broker: Broker, folder: Path, children: Children) -> None:
     """Returns once it listens. Mosquitto's config goes in `folder`."""
     _check_port_is_free(broker)
-    # Debian installs it in /usr/sbin, which is on root's path only.
-    mosquitto = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
+    mosquitto = find_mosquitto()
     if config := broker.embedded_config:
         if not mosquitto:
             raise SensegateError(f"{config} needs Mosquitto: install it (apt install mosquitto)")
@@ -69,7 +59,7 @@ def _mosquitto(program: str, broker: Broker, folder: Path) -> Program:
         lines += ["allow_anonymous true"]
     if os.geteuid() == 0:
         lines += ["user root"]  # or it becomes a user who can't read these files
-    config.write_text(_MOSQUITTO_SETTINGS + "".join(f"{line}\n" for line in lines), "utf-8")
+    config.write_text(HOUSEHOLD_SETTINGS + "".join(f"{line}\n" for line in lines), "utf-8")
     return Program([program, "-c", config], log_output=True)
 
 

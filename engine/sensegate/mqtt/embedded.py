@@ -10,6 +10,19 @@ from sensegate.mqtt.broker import Broker
 
 HASH_ROUNDS = 101  # Mosquitto's own; it hashes at each login, on its only thread
 
+# As in deploy/mosquitto/sensegate.conf, which gives the reasons.
+HOUSEHOLD_SETTINGS = """\
+max_queued_messages 1000000
+max_queued_bytes 250000000
+queue_qos0_messages true
+persistent_client_expiration 30d
+max_inflight_messages 1000
+max_packet_size 1100000
+set_tcp_nodelay true
+log_type error
+log_timestamp false
+"""
+
 
 def is_loopback(host: str) -> bool:
     try:

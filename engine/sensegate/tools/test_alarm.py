@@ -15,7 +15,8 @@ from sensegate.mqtt.listening import Heard, listen
 from sensegate.mqtt.topics import Topics
 from sensegate.pipelines.notified import Notified
 
-READY_S = 30.0  # for the gateway and notify, which may just be starting
+DEFAULT_WAIT_S = 600.0
+READY_S = 60.0  # for the gateway and notify, which may just be starting
 
 _DELIVERED = {
     "ask": "{} was asked.",
@@ -62,12 +63,21 @@ class _Progress:
             yield f"{answer.by or 'Someone'} answered: {answer.command.replace('_', ' ')}."
 
 
+def await_broker(broker: Broker) -> None:
+    """For a gateway that is still starting its own. If it never comes, the test says why."""
+    deadline = time.monotonic() + READY_S
+    while time.monotonic() < deadline:
+        with suppress(SensegateError), connected(broker):
+            return
+        time.sleep(0.25)
+
+
 def run_test_alarm(
     broker: Broker, topics: Topics, key: tuple[str, str], wait_s: float
 ) -> Iterator[str]:
     """A line for each step. Raises unless it is answered in time, and leaves no phone ringing."""
     progress, shown = _Progress(topics, key), set[str]()
-    deadline, sent = time.monotonic() + READY_S, False
+    deadline, sent, raised = time.monotonic() + READY_S, False, False
     for batch in listen(broker, progress.filters):
         for heard in batch:
             with suppress(ValueError):
@@ -78,7 +88,9 @@ def run_test_alarm(
             return
         if not (sent or progress.absent):
             _send(broker, topics.command(*key), Command("test", by=progress.sender))
-            deadline, sent = time.monotonic() + wait_s, True
+            deadline, sent = time.monotonic() + READY_S, True
+        if progress.incident and not raised:
+            deadline, raised = time.monotonic() + wait_s, True
         if time.monotonic() > deadline:
             break
     if progress.incident:
