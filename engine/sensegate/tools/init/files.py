@@ -13,17 +13,19 @@ from sensegate.errors import SensegateError
 from sensegate.mqtt.embedded import HOUSEHOLD_SETTINGS, hash_password
 from sensegate.mqtt.topics import Topics
 from sensegate.tools.init.instructions import instructions
-from sensegate.tools.init.plan import PIPELINE, Plan
+from sensegate.tools.init.plan import PIPELINE, SENSOR_LOGGER, Plan
 
 _TOPICS = Topics()
 
 _ACL = f"""\
 # A device logs in under its own id, and may write its own samples and nothing else.
 pattern write {_TOPICS.samples(device="%u")}
+pattern write {SENSOR_LOGGER}/%u
 
 # The gateway, with its notifier and its Bluetooth bridge, and the dashboard.
 user sensegate
 topic readwrite {_TOPICS.prefix}/#
+topic read {SENSOR_LOGGER}/#
 topic read homeassistant/status
 topic write homeassistant/device/#
 
@@ -111,14 +113,10 @@ def _files(plan: Plan) -> dict[str, str]:
 
 def _config(plan: Plan) -> str:
     pipeline: dict[str, object] = {"model": PIPELINE}
-    if any(each.uses_sensor_logger for each in plan.wearers):
+    if apps := [each for each in plan.wearers if each.uses_sensor_logger]:
         pipeline["sources"] = [
-            {
-                "topic": _TOPICS.samples(PIPELINE, each.login),
-                "format": "sensor-logger" if each.uses_sensor_logger else "native",
-                "device": each.login,
-            }
-            for each in plan.wearers
+            {"format": "native"},
+            *({"topic": w.topic, "format": SENSOR_LOGGER, "device": w.login} for w in apps),
         ]
     config = {
         "mqtt": {

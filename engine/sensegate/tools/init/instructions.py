@@ -6,8 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from sensegate.mqtt.topics import Topics
-from sensegate.tools.init.plan import PIPELINE, Plan, PlannedWearer
+from sensegate.tools.init.plan import Plan, PlannedWearer
 
 
 def instructions(plan: Plan) -> str:
@@ -30,7 +29,7 @@ def _phones(plan: Plan) -> Iterator[str]:
 
 
 def _sensor(plan: Plan, wearer: PlannedWearer) -> Iterator[str]:
-    yield f"THE SENSOR OF {wearer.person.name}"
+    yield f"SENSOR: {wearer.person.name}"
     if wearer.kind == "bluetooth":
         yield f"The gateway connects to {wearer.address} by itself. It needs the `ble` extra, and"
         yield "docs/bluetooth.md says how to prepare each wearable."
@@ -38,8 +37,8 @@ def _sensor(plan: Plan, wearer: PlannedWearer) -> Iterator[str]:
     if wearer.uses_sensor_logger:
         sensors = "Wrist Motion" if wearer.kind == "watch" else "Accelerometer and Gravity"
         yield f"In the Sensor Logger app, switch on {sensors} at 50 Hz or more, and on"
-        yield "iOS also Standardise Units & Frames. Enable MQTT publishing with these settings and a"
-        yield "batch period of a second or less. Then start a recording, on the phone."
+        yield "iOS also Standardise Units & Frames. Enable MQTT publishing with these settings and"
+        yield "a batch period of a second or less. Then start a recording, on the phone."
     else:
         yield "Publish x, y and z, as docs/wire-format.md shows, with these settings."
     transport = "websockets" if wearer.uses_sensor_logger else "mqtt"
@@ -51,7 +50,7 @@ def _sensor(plan: Plan, wearer: PlannedWearer) -> Iterator[str]:
     yield f"  Port: {plan.ports[transport]} ({transport}, no TLS)"
     yield f"  User name: {wearer.login}"
     yield f"  Password: {wearer.password}"
-    yield f"  Topic: {Topics().samples(PIPELINE, wearer.login)}"
+    yield f"  Topic: {wearer.topic}"
 
 
 def _machine(plan: Plan) -> Iterator[str]:

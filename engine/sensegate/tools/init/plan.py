@@ -10,8 +10,10 @@ from typing import Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
 
 from sensegate.errors import SensegateError
+from sensegate.mqtt.topics import Topics
 
 PIPELINE = "fall"
+SENSOR_LOGGER = "sensor-logger"  # the format, and the first level of its topics
 # Debian's own Mosquitto service takes 1883 as soon as it is installed.
 FIRST_PORTS = {"mqtt": 1884, "websockets": 9001, "dashboard": 8470}
 
@@ -36,6 +38,12 @@ class PlannedWearer(NamedTuple):
     @property
     def uses_sensor_logger(self) -> bool:
         return self.kind in ("watch", "phone")
+
+    @property
+    def topic(self) -> str:
+        if self.uses_sensor_logger:
+            return f"{SENSOR_LOGGER}/{self.login}"
+        return Topics().samples(PIPELINE, self.login)
 
     @property
     def device(self) -> str:
@@ -68,7 +76,7 @@ def make_plan(
     ping: str | None,
     lan: bool,
 ) -> Plan:
-    """A person is `NAME` or `NAME=URL`. There is one sensor for each wearer, or one kind for all."""
+    """A person is `NAME` or `NAME=URL`. There is a sensor for each wearer, or one for all."""
     ntfy = ntfy_server(ntfy)
     if len(sensors) not in (1, len(wearers)):
         raise SensegateError(f"give one sensor for each of the {len(wearers)} wearers, or just one")
