@@ -3,11 +3,13 @@
 import asyncio
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import time
 from contextlib import suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
 
@@ -25,7 +27,17 @@ DEPLOY = Path(__file__).parents[2] / "deploy/fleet"
 PARTITIONS = 8  # as in the shipped config
 PASSWORDS = {"sensegate": "for workers", "operator": "for carers", "w1": "for a watch"}
 
-NATS_SERVER = shutil.which("nats-server", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+_PATH = f"{os.environ['PATH']}{os.pathsep}/usr/sbin"
+SERVERS = {
+    "newer": shutil.which("nats-server-newer", path=_PATH),  # from .ci/install-newer-nats
+    "installed": shutil.which("nats-server", path=_PATH),
+}
+
+
+@cache
+def version_of(server):
+    said = subprocess.run([server, "-v"], capture_output=True, text=True, check=True).stdout
+    return tuple(map(int, re.findall(r"\d+", said)[:3]))
 
 
 def device_in(partition, stem):
@@ -34,7 +46,8 @@ def device_in(partition, stem):
 
 
 class Node:
-    def __init__(self, folder):
+    def __init__(self, folder, server):
+        self.server = server
         self.port, self.mqtt_port, self.route_port = free_port(), free_port(), free_port()
         self.folder, self.name, self.process = folder, folder.name, None
 
@@ -51,6 +64,8 @@ class Node:
             "ROUTE_PASSWORD": "between",
             "ROUTES": [f"nats://route:between@127.0.0.1:{node.route_port}" for node in nodes],
         }
+        if version_of(self.server) >= (2, 14):  # the longer subjects that will become the default
+            site["feature_flags"] = {"js_ack_fc_v2": True}
         self.folder.mkdir()
         lines = (f"{name}: {json.dumps(value)}\n" for name, value in site.items())
         (self.folder / "site.conf").write_text("".join(lines))
@@ -59,7 +74,7 @@ class Node:
     def start(self):
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
-                [NATS_SERVER, "-c", self.folder / "nats.conf"], stderr=log
+                [self.server, "-c", self.folder / "nats.conf"], stderr=log
             )
         until(lambda: listening(self.mqtt_port) or not self.alive, "NATS")
         assert self.alive, (self.folder / "log").read_text()
@@ -101,9 +116,10 @@ class Worker:
 
 
 class Cluster:
-    def __init__(self, folder, pipelines, **fleet):
+    def __init__(self, folder, pipelines, server=SERVERS["installed"], **fleet):
+        self.version = version_of(server)
         self.folder, self.started, self.clients = folder, [], []
-        self.nodes = [Node(folder / name) for name in ("n1", "n2", "n3")]
+        self.nodes = [Node(folder / name, server) for name in ("n1", "n2", "n3")]
         for node in self.nodes:
             node.configure(self.nodes)
         self.config = self.configure("fleet", pipelines, **fleet)

@@ -72,6 +72,7 @@ def test_a_client_id_cuts_off_its_last_user_on_another_node(fleet):
     assert until(lambda: cut_off, "the old connection to end")
 
 
+@pytest.mark.both_servers
 def test_a_device_may_send_only_its_own_samples_and_qos_0_is_heard(fleet):
     carer = fleet.client("sensegate/event/fall/w1", "sensegate/event/fall/w2", user="operator")
     watch = fleet.client(user="w1")
@@ -91,10 +92,25 @@ def test_a_device_that_stops_falls_silent_with_no_other_traffic(fleet):
     assert until(lambda: carer.events("silent"), "silence")[0]["device"] == "küche"
 
 
+def test_an_id_with_a_dot_is_the_same_id_in_samples_events_and_answers(fleet):
+    carer = fleet.client("sensegate/event/fall/+", "sensegate/state/fall/+", user="operator")
+    send(fleet.client(), "ann.b", falling(round(time.time()) - 60))
+    until(lambda: carer.json("sensegate/event/fall/ann.b"), "a fall")
+    assert carer.json("sensegate/event/fall/ann.b")[0]["device"] == "ann.b"
+    carer.publish("sensegate/command/fall/ann.b", "false_alarm")
+    until(lambda: [s for s in carer.json("sensegate/state/fall/ann.b")[-1:] if not s["alarm"]])
+
+
+@pytest.mark.both_servers
 def test_a_topic_that_is_not_utf_8_stops_nothing(fleet):
     body = b"\x00\x17sensegate/in/fall/k\xfcche{}"  # by hand, as paho takes only text
-    fleet.client().paho.socket().sendall(bytes([0x30, len(body)]) + body)
-    until(lambda: any("k\ufffdche" in worker.log for worker in fleet.workers), "the refusal")
+    sender, dropped = fleet.client(), []
+    sender.paho.on_disconnect = lambda *_: dropped.append(True)  # newer servers refuse it
+    sender.paho.socket().sendall(bytes([0x30, len(body)]) + body)
+    until(
+        lambda: dropped or any("k\ufffdche" in worker.log for worker in fleet.workers),
+        "the refusal",
+    )
     fleet.settle(fleet.workers)
 
 

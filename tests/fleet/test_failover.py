@@ -14,6 +14,8 @@ from tests.broker import until
 from tests.excerpts import assert_same_events, bundle, dated, falls, room
 from tests.fleet.cluster import PARTITIONS, device_in
 
+NOT_FROM_SAMPLES = ("answered", "needs_help")
+
 
 @cache
 def found_falls(data):
@@ -44,7 +46,7 @@ class Story:
 
     def _cast(self, model, device, samples, cuts):
         events = play(bundle(model), {device: samples})[device].events
-        self.expected[device] = [event.to_dict() for event in events]
+        self.expected[device] = [e.to_dict() for e in events if e.event_type not in NOT_FROM_SAMPLES]
         moment = events[0 if model == "fall" else -1].t
         for message in chunks(samples, 1 if model == "fall" else 1200):
             act = sum(cut is not None and message.t[-1] > cut for cut in cuts(moment))
@@ -66,7 +68,9 @@ class Story:
         self._hear(self.expected)
 
     def _heard(self, device):
-        return list({e["id"]: e for e in self.carer.events() if e["device"] == device}.values())
+        """Without the events of answers and timers, which a replay of the samples doesn't have."""
+        events = [e for e in self.carer.events() if e["event_type"] not in NOT_FROM_SAMPLES]
+        return list({e["id"]: e for e in events if e["device"] == device}.values())
 
     def _hear(self, devices):
         for device in devices:
@@ -141,6 +145,7 @@ def test_a_joining_worker_takes_a_share_and_a_leaving_one_hands_over(fleet, stor
     assert json.loads(fleet.retained("homeassistant/device/+/config"))["components"]
 
 
+@pytest.mark.both_servers
 def test_a_killed_node_loses_no_acknowledged_message(fleet, data):
     victim = fleet.leader(log_name(0))
     survivor = next(node for node in fleet.nodes if node is not victim)

@@ -88,7 +88,7 @@ async def prepare(client: Client, config: FleetConfig) -> Cluster:
         await _bucket(streams, name, fleet.replicas) for name in (leases.BUCKET, checkpoints.BUCKET)
     ]
     await leases.fix_layout(buckets[0], fleet.partitions)
-    await mqtt_stream.adopt(streams, buckets[0], config)
+    await mqtt_stream.adopt(streams, buckets[0], config, client.connected_server_version)
     await asyncio.gather(*(_log(streams, number, config) for number in range(fleet.partitions)))
     return Cluster(client, streams, *buckets)
 

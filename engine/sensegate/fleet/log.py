@@ -107,9 +107,10 @@ class Log:
         """None if the consumer has skipped a delivery, or has ended a request early."""
         if not message.reply:
             return None
-        # $JS.ACK.<stream>.<consumer>.<attempt>.<seq>.<delivery>.<ns>.<pending>. The client's
-        # own parser costs several times as much.
-        seq, delivery, time_ns, pending = map(int, message.reply.split(".")[5:9])
+        # $JS.ACK.[<domain>.<account>.]<stream>.<consumer>.<attempt>.<seq>.<delivery>.<ns>.<pending>
+        # The longer form may gain tokens at its end. The client's parser costs several times this.
+        tokens = message.reply.split(".")
+        seq, delivery, time_ns, pending = map(int, tokens[5:] if len(tokens) == 9 else tokens[7:11])
         if delivery != self._delivered + 1:
             return None
         if self._seq and seq != self._seq + 1:

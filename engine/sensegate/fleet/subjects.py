@@ -1,5 +1,7 @@
 """Where a device's messages go in NATS, and a check that the nodes really send them there."""
 
+import re
+
 from nats.aio.client import Client
 
 from sensegate.errors import SensegateError
@@ -7,6 +9,10 @@ from sensegate.errors import SensegateError
 ROOT = "sensegate-log"  # a mapped subject is ROOT.<partition>.<the subject as it was sent>
 CONFIRMED = "$MQTT.msgs."  # the listener stores a QoS 1 message again, under this prefix
 PROBES = 32
+
+# How NATS spells a topic as a subject: a slash is a dot, a dot is `//`, and an empty level is `/`.
+_IN_TOPIC = {".": "/", "//": ".", "/.": "/", "/": ""}
+_SPELLINGS = re.compile(r"//|/\.|[./]")
 
 
 def log_name(partition: int, separator: str = "-") -> str:
@@ -16,14 +22,17 @@ def log_name(partition: int, separator: str = "-") -> str:
 def partition_of(device: str, partitions: int) -> int:
     """As NATS's `partition()`: the 32-bit FNV-1a hash of the level."""
     digest = 0x811C9DC5
-    for byte in device.encode():
+    for byte in device.replace(".", "//").encode():
         digest = (digest ^ byte) * 0x01000193 & 0xFFFFFFFF
     return digest % partitions
 
 
 def topic_of(subject: str) -> str:
     """The MQTT topic that a message in a log was sent to."""
-    return subject.removeprefix(CONFIRMED).split(".", 2)[2].replace(".", "/")
+    sent = subject.removeprefix(CONFIRMED).split(".", 2)[2]
+    if "/" not in sent:
+        return sent.replace(".", "/")
+    return _SPELLINGS.sub(lambda match: _IN_TOPIC[match[0]], sent)
 
 
 async def check_mappings(client: Client, filters: list[str], partitions: int) -> None:
