@@ -2,11 +2,21 @@
 
 import signal
 import subprocess
+import urllib.error
+import urllib.request
 
 import yaml
 
 from tests.broker import PATIENCE_S, until
 from tests.command import SENSEGATE
+
+
+def get(port, path):
+    try:
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}") as response:
+            return response.status, response.read().decode()
+    except urllib.error.HTTPError as error:
+        return error.code, error.read().decode()
 
 
 class Gateway:

@@ -8,6 +8,7 @@ fleet:
 mqtt:
   username: sensegate
   password_env: SENSEGATE_MQTT_PASSWORD
+metrics: {port: 9464}   # sensegate-worker@1 serves on 9465, and so on
 pipelines:
   fall: {model: fall}
   occupancy: {model: occupancy}

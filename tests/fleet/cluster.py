@@ -90,10 +90,10 @@ class Node:
 
 
 class Worker:
-    def __init__(self, config, log):
+    def __init__(self, config, log, *options):
         self._log = log
         with log.open("w") as file:
-            self.process = subprocess.Popen([*SENSEGATE, "fleet", config], stderr=file)
+            self.process = subprocess.Popen([*SENSEGATE, "fleet", config, *options], stderr=file)
 
     @property
     def log(self):
@@ -140,8 +140,9 @@ class Cluster:
     def workers(self):
         return [worker for worker in self.started if worker.process.poll() is None]
 
-    def add_worker(self):
-        self.started.append(Worker(self.config, self.folder / f"worker{len(self.started)}.log"))
+    def add_worker(self, config=None, *options):
+        log = self.folder / f"worker{len(self.started)}.log"
+        self.started.append(Worker(config or self.config, log, *options))
         return self.started[-1]
 
     def run(self, workers):

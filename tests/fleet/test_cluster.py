@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import signal
 import subprocess
 import time
 
@@ -12,10 +13,11 @@ from sensegate.errors import SensegateError
 from sensegate.fleet import checkpoints, leases
 from sensegate.fleet.leases import FencedError, Lease, Position
 from sensegate.formats import native
-from tests.broker import PATIENCE_S, until
+from tests.broker import PATIENCE_S, free_port, until
 from tests.command import SENSEGATE, sensegate
-from tests.fleet.cluster import PARTITIONS
+from tests.fleet.cluster import PARTITIONS, device_in
 from tests.fleet.conftest import PIPELINES
+from tests.gateway_process import get
 from tests.wrist import falling, send
 
 SPARE = 100  # a partition that no worker knows of
@@ -136,6 +138,27 @@ def test_status_shows_the_owners_and_the_last_worker_says_stopped(fleet):
     fleet.workers[0].stop()
     assert fleet.retained("sensegate/status") == b"stopped"
     assert sensegate("fleet", fleet.config, "--status", code=1).stdout.endswith("-\noffline\n")
+
+
+def test_a_worker_serves_metrics_and_health_on_its_own_port(fleet):
+    port, config = free_port(), fleet.folder / "measured.yaml"
+    config.write_text(f"{fleet.config.read_text()}metrics: {{port: {port - 3}}}\n")
+    worker = fleet.add_worker(config, "--instance", "3")
+    fleet.settle(fleet.workers)
+    until(lambda: get(port, "/health")[0] == 200, "health")
+    send(fleet.client(), device_in(fleet.held(worker)[0], "measured"), falling(round(time.time())))
+    until(lambda: 'events_total{event_type="fall",pipeline="fall"}' in get(port, "/metrics")[1])
+    for name in ("messages_total{", "devices{", "batch_size_count", "latency_seconds_count"):
+        assert f"\nsensegate_{name}" in get(port, "/metrics")[1]
+    for node in fleet.nodes:
+        node.process.send_signal(signal.SIGSTOP)
+    try:
+        until(lambda: "JetStream" in get(port, "/health")[1], "the outage")
+        assert get(port, "/health")[0] == 503
+    finally:
+        for node in fleet.nodes:
+            node.process.send_signal(signal.SIGCONT)
+    until(lambda: get(port, "/health")[0] == 200, "health again")
 
 
 def _online_status(fleet):

@@ -56,7 +56,7 @@ def test_other_sources_are_refused_with_the_reason(tmp_path, source, words):
     ("settings", "words"),
     [
         ({"state_dir": "here"}, "`state_dir` is for a single gateway"),
-        ({"metrics": {}}, "`metrics` is for a single gateway"),
+        ({"workers": 2}, "`workers` is for a single gateway"),
         ({"mqtt": {"host": "n1"}}, "`mqtt.host`.*`fleet.nodes`"),
         ({"mqtt": {"protocol": 5}}, "3.1.1 only"),
         ({"fleet": {"nodes": [{}], "partitons": 8}}, "did you mean `partitions`"),

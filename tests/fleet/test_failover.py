@@ -46,7 +46,9 @@ class Story:
 
     def _cast(self, model, device, samples, cuts):
         events = play(bundle(model), {device: samples})[device].events
-        self.expected[device] = [e.to_dict() for e in events if e.event_type not in NOT_FROM_SAMPLES]
+        self.expected[device] = [
+            e.to_dict() for e in events if e.event_type not in NOT_FROM_SAMPLES
+        ]
         moment = events[0 if model == "fall" else -1].t
         for message in chunks(samples, 1 if model == "fall" else 1200):
             act = sum(cut is not None and message.t[-1] > cut for cut in cuts(moment))
@@ -83,10 +85,12 @@ class Story:
         for device in self.fallen:
             topic = f"sensegate/state/fall/{device}"
             alarm = until(lambda topic=topic: states.json(topic), topic)[-1]["alarm"]
-            assert alarm["id"] in [event["id"] for event in self.expected[device]]
-            answer = {"command": "confirmed", "id": alarm["id"]}
-            states.publish(f"sensegate/command/fall/{device}", answer)
-            until(lambda topic=topic: states.json(topic)[-1]["alarm"] is None, "a cleared alarm")
+            assert alarm.get("incident", alarm["id"]) in [e["id"] for e in self.expected[device]]
+            while alarm:  # a call for help may overtake the answer, and need its own
+                answer = {"command": "confirmed", "id": alarm["id"]}
+                states.publish(f"sensegate/command/fall/{device}", answer)
+                until(lambda t=topic, a=alarm: states.json(t)[-1]["alarm"] != a, "a cleared alarm")
+                alarm = states.json(topic)[-1]["alarm"]
 
     def check(self):
         self._hear(self.expected)  # again, in case something has been invented since

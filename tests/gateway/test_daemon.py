@@ -5,8 +5,6 @@ import shutil
 import signal
 import socket
 import time
-import urllib.error
-import urllib.request
 
 import pytest
 
@@ -15,6 +13,7 @@ from sensegate.model.bundle import SHIPPED
 from tests import excerpts
 from tests.broker import free_port, until
 from tests.command import sensegate
+from tests.gateway_process import get
 from tests.wrist import falling, send
 
 STATE = "sensegate/state/fall/w1"
@@ -22,14 +21,6 @@ STATE = "sensegate/state/fall/w1"
 
 def state(client):
     return (client.json(STATE) or [{}])[-1]
-
-
-def get(port, path):
-    try:
-        with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}") as response:
-            return response.status, response.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
 
 
 @pytest.mark.parametrize("protocol", [5, "3.1.1"])

@@ -17,11 +17,15 @@ def command(
         bool,
         typer.Option("--status", help="Show who holds what, and the lag. Exits 1 unless online."),
     ] = False,
+    instance: Annotated[
+        int,
+        typer.Option(min=0, max=999, help="Added to `metrics.port`, for workers on one machine."),
+    ] = 0,
 ) -> None:
     """Run a worker of a fleet on NATS JetStream. SIGTERM or Ctrl-C hands its partitions over."""
     if status:
         raise typer.Exit(0 if _show(read_records(load_fleet(config)), time.time()) else 1)
-    run(config)
+    run(config, instance)
 
 
 def _show(records: list[Record], now: float) -> bool:

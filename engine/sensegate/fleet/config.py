@@ -14,7 +14,7 @@ from sensegate.pipelines.config import Config, read_config
 
 FORMATS = ("native", "tasmota", "airgradient")  # whose device is a topic's level, as it stands
 
-_GATEWAY_KEYS = ("workers", "history_days", "metrics", "bluetooth")
+_GATEWAY_KEYS = ("workers", "history_days", "bluetooth")
 _GATEWAY_MQTT_KEYS = ("host", "port", "embedded", "websocket_path", "client_id")
 _LEVEL = re.compile(r"\+|[\w-]+")
 

@@ -1,8 +1,9 @@
-"""One spell of holding a partition: restore, read on, save now and then, and hand over."""
+"""Holding one partition: restore it, read its log, save now and then, and hand it over."""
 
 import asyncio
 import logging
 import random
+import time
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any
@@ -14,6 +15,7 @@ from sensegate.fleet.leases import FencedError, Lease
 from sensegate.fleet.log import Log
 from sensegate.fleet.outlet import Outlet
 from sensegate.fleet.partition import Partition
+from sensegate.pipelines.counters import Counters
 
 GOODBYE_S = 10.0
 LOAD_ATTEMPTS = 5  # a new leader may not show its latest values at once
@@ -23,12 +25,18 @@ log = logging.getLogger(__name__)
 
 class PartitionOwner:
     def __init__(
-        self, config: FleetConfig, cluster: Cluster, lease: Lease, partition: Partition
+        self,
+        config: FleetConfig,
+        cluster: Cluster,
+        lease: Lease,
+        partition: Partition,
+        counters: Counters,
     ) -> None:
         self.outlet = Outlet(config, partition, lease)
+        self._counters = counters
         self.leaving = asyncio.Event()
         self._fleet, self._cluster = config.fleet, cluster
-        self._lease, self._partition, self._number = lease, partition, lease.partition
+        self._lease, self.partition, self._number = lease, partition, lease.partition
         self._tasks = asyncio.TaskGroup()
         self._jobs: list[asyncio.Task[None]] = []
         self._publishing: asyncio.Task[None] | None = None
@@ -56,25 +64,28 @@ class PartitionOwner:
                 await self._commit()
 
     async def _commit(self, **changes: Any) -> None:
-        partition = self._partition
+        partition = self.partition
         await self._lease.write(published=partition.published, devices=len(partition), **changes)
 
     async def _work(self) -> None:
         await self._restore()
-        partition = self._partition
+        partition = self.partition
         entries = Log(self._cluster, self._number, partition.position.seq)
         async with asyncio.TaskGroup() as chores:
             chores.create_task(entries.tick())
             chores.create_task(self._keep_saving())
             try:
                 while True:
-                    partition.apply(await entries.read())
+                    batch, began = await entries.read(), time.monotonic()
+                    partition.apply(batch)
                     # Not sooner, or states from the checkpoint would replace newer ones.
                     if not self._publishing and (entries.caught_up or partition.outbox):
                         self._publishing = self._start(self.outlet.run())
                         log.info("partition %d: running, %d devices", self._number, len(partition))
                     if self._publishing:
                         await self.outlet.flush()
+                    if any(entry.message for entry in batch):
+                        self._counters.latency.observe(time.monotonic() - began)
             finally:
                 await entries.close()
 
@@ -83,7 +94,7 @@ class PartitionOwner:
         while checkpoint and attempts < LOAD_ATTEMPTS:
             with suppress(*UNAVAILABLE):
                 if data := await checkpoints.load(self._cluster.states, checkpoint):
-                    self._partition.restore(checkpoint.position, data)
+                    self.partition.restore(checkpoint.position, data)
                     return
                 attempts += 1
             await asyncio.sleep(self._fleet.beat_s)
@@ -100,7 +111,7 @@ class PartitionOwner:
                 log.warning("partition %d: not saved (%s)", self._number, explain(error))
 
     async def _save(self) -> None:
-        partition, cluster = self._partition, self._cluster
+        partition, cluster = self.partition, self._cluster
         position, data = partition.position, partition.snapshot()
         checkpoint, first = await checkpoints.store(cluster.states, self._number, position, data)
         while partition.published < position:  # else a crash would skip an event's cause

@@ -7,7 +7,7 @@ import secrets
 import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -18,33 +18,41 @@ from sensegate.core.engine import Engine
 from sensegate.errors import SensegateError
 from sensegate.fleet.cluster import UNAVAILABLE, Cluster, explain, prepare, reach
 from sensegate.fleet.config import FleetConfig, load_fleet
-from sensegate.fleet.leases import FencedError, Found, Lease, is_online, survey
+from sensegate.fleet.leases import STALE_S, FencedError, Found, Lease, is_online, survey
 from sensegate.fleet.partition import Partition
 from sensegate.fleet.partition_owner import PartitionOwner
 from sensegate.fleet.shares import Shares
 from sensegate.formats.model_file import load_model
 from sensegate.logs import start_logging
-from sensegate.pipelines.config import build_engines
+from sensegate.pipelines.config import Metrics, build_engines
 from sensegate.pipelines.counters import Counters
+from sensegate.pipelines.metrics import serve_metrics
+from sensegate.pipelines.owner import Pipelines
 from sensegate.process import Signals, notify_systemd
 
 HELLO, GOODBYE = "sensegate-fleet.hello", "sensegate-fleet.goodbye"
+LOAD_EVERY_S = 5.0
 
 Engines = Callable[[], dict[str, Engine]]  # makes a partition's
 
 log = logging.getLogger(__name__)
 
 
-def run(path: Path) -> None:
-    """Serve until SIGINT or SIGTERM."""
+def run(path: Path, instance: int = 0) -> None:
+    """Serve until SIGINT or SIGTERM. `instance` is added to the metrics' port."""
     signals, config = Signals(), load_fleet(path)
     start_logging(config.log_format)
     config.mqtt.check()
     engines = partial(build_engines, config, cache(load_model))
     for name, engine in engines().items():
         log.info("pipeline %s: %s", name, engine.bundle.id)
+    worker = Worker(config, engines)
     try:
-        asyncio.run(_supervise(Worker(config, engines), signals))
+        with ExitStack() as stack:
+            if config.metrics:
+                address = Metrics(config.metrics.host, config.metrics.port + instance)
+                stack.enter_context(serve_metrics(address, worker.counters, worker.partitions))
+            asyncio.run(_supervise(worker, signals))
     except ExceptionGroup as group:
         first: BaseException = group
         while isinstance(first, ExceptionGroup):
@@ -63,6 +71,7 @@ async def _supervise(worker: "Worker", signals: Signals) -> None:
             signals.reload = False
             log.warning("a worker doesn't reload; restart it, and the others will stand in")
         notify_systemd("WATCHDOG=1")
+        worker.assess()
         await asyncio.wait([serving], timeout=0.2)
     notify_systemd("STOPPING=1")
     worker.stopping = True
@@ -76,11 +85,29 @@ class Worker:
     def __init__(self, config: FleetConfig, engines: Engines) -> None:
         self.joined = self.stopping = False
         self._name = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
-        self._config, self._engines, self._counters = config, engines, Counters()
+        self._config, self._engines, self.counters = config, engines, Counters()
         self._shares = Shares(self._name, config.fleet.lease_s)
         self._owners: dict[int, PartitionOwner] = {}
         self._tasks = asyncio.TaskGroup()
         self._trouble: str | None = None
+        self._assessed = time.monotonic(), time.process_time()
+
+    def partitions(self) -> list[Pipelines]:
+        """Safe to call from any thread."""
+        return [owner.partition for owner in list(self._owners.values())]
+
+    def assess(self) -> None:
+        """Bring the health and the load up to date. Another worker's lag is not our problem."""
+        counters, now, cpu_s = self.counters, time.monotonic(), time.process_time()
+        problems = [] if self.joined else ["not joined yet"]
+        if self._trouble:
+            problems.append(f"JetStream is not ready: {self._trouble}")
+        for number, owner in self._owners.items():
+            if time.time() - owner.partition.published.time > STALE_S:
+                problems.append(f"partition {number} is over {STALE_S:g} s behind")
+        counters.troubles, counters.progressed = problems, now
+        if (elapsed_s := now - self._assessed[0]) >= LOAD_EVERY_S:
+            counters.load, self._assessed = (cpu_s - self._assessed[1]) / elapsed_s, (now, cpu_s)
 
     async def serve(self) -> None:
         async with reach(self._config, patient=True) as client:
@@ -142,8 +169,10 @@ class Worker:
             await lease.write()
             log.info("partition %d: claimed from %s", number, found.record.owner or "nobody")
             published = lease.record.published
-            partition = Partition(self._config, self._engines(), self._counters, published)
-            self._owners[number] = owner = PartitionOwner(self._config, cluster, lease, partition)
+            partition = Partition(self._config, self._engines(), self.counters, published)
+            self.counters.attach(partition)
+            owner = PartitionOwner(self._config, cluster, lease, partition, self.counters)
+            self._owners[number] = owner
             task = self._tasks.create_task(owner.run())
             task.add_done_callback(lambda _: self._owners.pop(number))
 

@@ -13,7 +13,6 @@ from sensegate.core.engine import Engine
 from sensegate.errors import SensegateError
 from sensegate.gateway.children import Children
 from sensegate.gateway.embedded import start_broker
-from sensegate.gateway.metrics import serve_metrics
 from sensegate.gateway.programs import programs
 from sensegate.gateway.session import Session
 from sensegate.gateway.workers import WorkerPool
@@ -21,6 +20,7 @@ from sensegate.logs import start_logging
 from sensegate.mqtt.connection import DisconnectedError, wait
 from sensegate.pipelines.config import Config, build_engines, load_config
 from sensegate.pipelines.counters import Counters
+from sensegate.pipelines.metrics import serve_metrics
 from sensegate.process import Signals, notify_systemd, sole_owner
 from sensegate.storage.durable import DurablePipelines
 
@@ -52,7 +52,7 @@ def run(path: Path) -> None:
         workers = stack.enter_context(closing(WorkerPool(config.workers)))
         daemon = Daemon(path, config, pipelines, signals, workers, broker, children)
         if config.metrics:
-            stack.enter_context(serve_metrics(config.metrics, daemon.counters, pipelines))
+            stack.enter_context(serve_metrics(config.metrics, daemon.counters, lambda: [pipelines]))
         daemon.serve()
         pipelines.close()  # not after a crash, when the journal is safer than the engines
     log.info("stopped")
@@ -159,8 +159,8 @@ class Daemon:
         log.info("reloaded")
 
     def _adopt(self, engines: dict[str, Engine]) -> None:
+        self.counters.attach(self._pipelines)
         for name, engine in engines.items():
-            engine.table.on_batch = self.counters.batch_size.observe
             engine.table.workers = self._workers
             log.info("pipeline %s: %s, %d devices", name, engine.bundle.id, len(engine))
 

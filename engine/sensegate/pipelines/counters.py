@@ -1,13 +1,14 @@
-"""The gateway's own counts and health, for its log, its metrics and its retained report."""
+"""A gateway's or a worker's counts and health, for its log, its metrics and its retained report."""
 
 import logging
 import math
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 
 from prometheus_client import CollectorRegistry, Histogram
 
 from sensegate.errors import RefusedError
+from sensegate.pipelines.owner import Pipelines
 
 LOG_EVERY_S = 10.0  # for each reason
 STUCK_S = 30.0
@@ -21,6 +22,8 @@ class Counters:
     def __init__(self) -> None:
         self.accepted: Counter[str] = Counter()  # messages, by pipeline
         self.refused: Counter[str] = Counter()  # messages, by reason
+        self.events: Counter[tuple[str, str]] = Counter()  # by pipeline and type
+        self.dropped: defaultdict[str, Counter[str]] = defaultdict(Counter)  # samples, by reason
         self.causes: dict[str, str] = {}  # the latest of each reason
         self.lag_s: dict[str, float] = {}
         self.load = 0.0  # the share of the time that the loop is busy
@@ -41,6 +44,12 @@ class Counters:
             buckets=_SECONDS,
             registry=registry,
         )
+
+    def attach(self, pipelines: Pipelines) -> None:
+        """Have them count here, so that no total falls at a reload or when a partition moves."""
+        pipelines.outbox.found = self.events
+        for name, engine in pipelines.engines.items():
+            engine.dropped, engine.table.on_batch = self.dropped[name], self.batch_size.observe
 
     def accept(self, pipeline: str, lag_s: float) -> None:
         self.accepted[pipeline] += 1

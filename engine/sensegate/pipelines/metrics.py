@@ -1,7 +1,8 @@
 """`/metrics` for Prometheus, and `/health` for whatever restarts things."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -14,35 +15,40 @@ from prometheus_client.registry import Collector
 from sensegate.errors import SensegateError
 from sensegate.pipelines.config import Metrics
 from sensegate.pipelines.counters import Counters
-from sensegate.storage.durable import DurablePipelines
+from sensegate.pipelines.owner import Pipelines
 
 Counts = CounterMetricFamily
 Levels = GaugeMetricFamily
+Owners = Callable[[], list[Pipelines]]  # a gateway has one, and a worker one for each partition
 
 
 class _Readings(Collector):
     """Read at each scrape, so that the hot path only adds to plain counters."""
 
-    def __init__(self, counters: Counters, pipelines: DurablePipelines) -> None:
-        self._counters, self._pipelines = counters, pipelines
+    def __init__(self, counters: Counters, owners: Owners) -> None:
+        self._counters, self._owners = counters, owners
 
     def collect(self) -> Iterable[Metric]:
-        counters, outbox, engines = self._counters, self._pipelines.outbox, self._pipelines.engines
-        devices = {name: len(engine) for name, engine in engines.items()}
+        counters, owners = self._counters, self._owners()
+        devices: Counter[str] = Counter()
+        for owner in owners:
+            devices.update({name: len(engine) for name, engine in owner.engines.items()})
         dropped = {
             (name, reason): count
-            for name, engine in engines.items()
-            for reason, count in dict(engine.dropped).items()
+            for name, reasons in dict(counters.dropped).items()
+            for reason, count in dict(reasons).items()
         }
+        shed = sum(owner.outbox.shed for owner in owners)
+        waiting = sum(len(owner.outbox) for owner in owners)
         return [
             _family(Counts, "messages", "Messages taken", counters.accepted, "pipeline"),
             _family(Counts, "refused", "Messages refused", counters.refused, "reason"),
             _family(Counts, "dropped_samples", "Samples dropped", dropped, "pipeline", "reason"),
-            _family(Counts, "events", "Events found", outbox.found, "pipeline", "event_type"),
-            _family(Counts, "shed_events", "Events that a full outbox shed", {(): outbox.shed}),
+            _family(Counts, "events", "Events found", counters.events, "pipeline", "event_type"),
+            _family(Counts, "shed_events", "Events that a full outbox shed", {(): shed}),
             _family(Levels, "devices", "Devices known", devices, "pipeline"),
             _family(Levels, "lag_seconds", "Age of the latest sample", counters.lag_s, "pipeline"),
-            _family(Levels, "outbox_depth", "Events that the broker lacks", {(): len(outbox)}),
+            _family(Levels, "outbox_depth", "Events that the broker lacks", {(): waiting}),
             _family(Levels, "load", "Share of the time spent working", {(): counters.load}),
             _family(Levels, "healthy", "1 if /health says so", {(): not counters.problems()}),
         ]
@@ -58,10 +64,8 @@ def _family(
 
 
 @contextmanager
-def serve_metrics(
-    settings: Metrics, counters: Counters, pipelines: DurablePipelines
-) -> Iterator[None]:
-    counters.registry.register(_Readings(counters, pipelines))
+def serve_metrics(settings: Metrics, counters: Counters, owners: Owners) -> Iterator[None]:
+    counters.registry.register(_Readings(counters, owners))
     ProcessCollector(registry=counters.registry)
 
     class Handler(BaseHTTPRequestHandler):
