@@ -122,11 +122,11 @@ def test_a_ring_that_could_not_be_delivered_is_dropped_once_answered():
     home = Household()
     home.failing = {"Bob", "Carol"}
     home.say("sos").until(100)
-    assert not home.notifier.healthy
+    assert home.notifier.is_healthy(home.now) is False
     assert len(home.attempts) < 25
     home.say("acknowledge").failing.clear()
     assert home.until(250).rings() == []
-    assert home.notifier.healthy
+    assert home.notifier.is_healthy(home.now)
 
 
 def test_a_restart_keeps_the_turn():
@@ -173,6 +173,15 @@ def test_a_gateway_that_dies_while_the_wearer_is_asked_does_not_lose_the_fall():
     home.gateway_up = False
     assert home.until(60).rings() == [("Bob", 45)]
     assert "The gateway stopped before" in home.got("Bob")[0].body
+
+
+def test_whoever_was_rung_for_want_of_a_verdict_hears_that_the_wearer_is_up():
+    home = Household(gets_up()).until(15)
+    home.connected = False
+    home.notifier.disconnected("lost the broker")
+    home.until(60).start().until(400)
+    assert [each.urgency for each in home.got("Bob")] == ["ring", "normal"]
+    assert [each.urgency for each in home.got("Carol")] == ["quiet"]
 
 
 def test_an_older_retained_state_neither_undoes_an_answer_nor_ends_a_call():

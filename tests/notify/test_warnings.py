@@ -20,10 +20,11 @@ def test_a_dead_gateway_is_reported_once_and_so_is_its_return():
     home = quiet_home()
     home.gateway_up = False
     assert home.until(79).inbox == []
+    assert home.notifier.is_healthy(home.now) is None
     home.until(1000).start().until(2000)
     assert [(each.to, each.second) for each in home.inbox] == [("Bob", 81), ("Carol", 81)]
     assert home.inbox[0].body.startswith("The gateway has died.")
-    assert not home.notifier.healthy
+    assert home.notifier.is_healthy(home.now) is False
     home.gateway_up = True
     assert titles(home.until(3000)) == ["sensegate is not working", "sensegate is working again"]
 
@@ -57,6 +58,7 @@ def test_a_crash_that_takes_notify_along_is_told_at_once_and_only_once():
     for _ in range(5):
         home.notifier.gateway_crashed(home.now)
         home.until(home.second + 1).start().until(home.second + 10)
+        assert home.notifier.is_healthy(home.now) is False
     assert [each.second for each in home.got("Bob")] == [21]
     assert titles(home.until(200))[1:] == ["sensegate is working again"]
 
@@ -101,6 +103,8 @@ def test_hours_unwatched_are_reported(why, urgency):
     (warning,) = home.got("Bob")
     assert (warning.title, warning.urgency) == ("Ann is not being watched", urgency)
     assert 3 * 3600 <= warning.second < 3.1 * 3600
+    home.state = {"health": "ok", "charging": False, "worn": True, "unwatched": False}
+    assert [each.urgency for each in home.until(5 * 3600, step=60).got("Bob")] == [urgency] * 2
 
 
 def test_a_low_battery_is_told_at_each_level_to_the_wearer_and_the_first_contact():

@@ -118,6 +118,7 @@ def test_flags_ask_nothing_and_a_home_is_never_overwritten(tmp_path):
         "Bob": ["no"],
     }
     assert config.wearers["Bob"].contacts[0].url == "json://127.0.0.1:1/hook?a=b"
+    assert config.wearers["Bob"].ask == config.wearers["Zoë O'Neil: #1"].contacts[0].url
     assert (config.bluetooth[0].device, config.notify.ping) == ("fall/w1", NOWHERE)
     assert "0.0.0.0" not in (tmp_path / "h/broker/mosquitto.conf").read_text()
 

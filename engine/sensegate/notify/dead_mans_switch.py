@@ -24,7 +24,9 @@ class DeadMansSwitch:
         self._pinged_at = -EVERY_S
         self._healthy, self._failing = True, False
 
-    def tick(self, healthy: bool, now: float) -> None:
+    def tick(self, healthy: bool | None, now: float) -> None:
+        if healthy is None:
+            return
         # A change is sent sooner, but still within the service's limit.
         if now - self._pinged_at >= (EVERY_S if healthy == self._healthy else EVERY_S / 4):
             self._pinged_at, self._healthy = now, healthy

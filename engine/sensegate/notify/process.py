@@ -115,7 +115,7 @@ class NotifyProcess:
         self._files.save(self._memories, now)
         self._publish_who_was_told(round(time.time() - self._now()))
         if self._switch:
-            self._switch.tick(notifier.healthy, now)
+            self._switch.tick(notifier.is_healthy(now), now)
 
     def close(self, gateway_crashed: bool) -> None:
         """Let the messages that are on their way finish, so that a restart doesn't repeat them."""

@@ -18,6 +18,10 @@ SILENCE_S = 100.0  # a server sends a keepalive every 45 s
 FIRST_RETRY_S, LAST_RETRY_S = 1.0, 15.0
 HISTORY = "24h"
 MAX_LINE_BYTES = 1 << 16  # a server's own limit on a message is 4 KB
+REFUSED_RETRY_S = 120.0  # a server locks out an address whose logins keep failing
+
+_REFUSALS = (401, 403)
+_NO_ACCESS = "ntfy must let everyone write to sensegate-answers-*"
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +39,7 @@ class Replies:
         self.caught_up = False
         self.problem: str | None = None
         self._server, self._url, self._on_reply = server, f"{server.address}/{topic}", on_reply
-        self._phones_may_write = server.authorization is None
+        self._write_checked = server.authorization is None
 
     def run(self) -> None:
         delay_s = FIRST_RETRY_S
@@ -44,8 +48,10 @@ class Replies:
             try:
                 self._listen()
             except requests.HTTPError as error:
-                self._note(f"ntfy answered HTTP {error.response.status_code} for the reply topic")
-            except requests.RequestException:
+                status = error.response.status_code if error.response is not None else 0
+                self._note(f"ntfy answered HTTP {status} for the reply topic")
+                time.sleep(REFUSED_RETRY_S if status in _REFUSALS else 0)
+            except (requests.RequestException, ValueError):
                 self._note("no connection to ntfy")
             if time.monotonic() - began > LAST_RETRY_S:
                 delay_s = FIRST_RETRY_S
@@ -57,24 +63,21 @@ class Replies:
             for line in self._lines(poll="1"):
                 self._on_reply(line.id, line.message)
             self.caught_up = True
-        refused = not self._check_phones_may_write()
         for line in self._lines():
-            if line.event == "open":
-                self._note(
-                    "ntfy must let everyone write to sensegate-answers-*" if refused else None
-                )
-            elif line.event == "message":
+            if line.event == "message":
                 self._on_reply(line.id, line.message)
+            else:  # it has opened, or is being kept alive
+                self._note(None if self._phones_may_write() else _NO_ACCESS)
 
-    def _check_phones_may_write(self) -> bool:
+    def _phones_may_write(self) -> bool:
         """A button carries no login, since all who can read the message would learn it."""
-        if not self._phones_may_write:
+        if not self._write_checked:
             headers = {"Cache": "no", "Firebase": "no"}
             answer = requests.post(
                 self._url, "check", headers=headers, timeout=CONNECT_S, verify=self._server.verify
             )
-            self._phones_may_write = answer.status_code not in (401, 403)
-        return self._phones_may_write
+            self._write_checked = answer.status_code not in _REFUSALS
+        return self._write_checked
 
     def _lines(self, **parameters: str) -> Iterator[_Line]:
         server = self._server

@@ -131,7 +131,9 @@ class Case(Struct):
         words = wording.note(circle.name, self.incident, others)
         raised_again = self.incident.answer_to != self.incident.id
         for contact in circle.contacts:
-            yield from self._once("note", "", contact, "urgent" if raised_again else "quiet", words)
+            # Whoever was rung while the gateway was away must hear that the call is over.
+            calm: Urgency = "normal" if self._was_told(contact, "ring") else "quiet"
+            yield from self._once("note", "", contact, "urgent" if raised_again else calm, words)
         if circle.wearer:  # in case it could not be delivered in time
             words = wording.question(circle.name, self.incident)
             yield from self._once("ask", "", circle.wearer, "urgent", words)

@@ -137,11 +137,12 @@ class Notifier:
             problems=[*dict.fromkeys([*problems, *watch.problems()])],
         )
 
-    @property
-    def healthy(self) -> bool:
-        """False while an alarm would reach nobody."""
-        if self.shared.gateway.reported and self.shared.gateway.bad:
+    def is_healthy(self, now: float) -> bool | None:
+        """Whether an alarm would reach someone. None in an outage that is too short to report."""
+        if self.shared.gateway.reported:
             return False
+        if self._outage(now):
+            return None
         return not any(
             set(watch.circle.contacts) <= {person for person, _ in self._failing(device)}
             for device, watch in self.watches.items()

@@ -19,6 +19,7 @@ class Trouble(Struct):
     reported: bool = False
     reports: list[float] = []  # when: the latest, and those in the day before it
     ended_at: float | None = None
+    quiet: bool = False  # how it was last reported, and so how its end is
     told: dict[str, str] = {}  # the latest report that each URL's hash has had
 
     def observe(self, bad: bool | None, after_s: float, now: float) -> None:
@@ -57,15 +58,17 @@ class Trouble(Struct):
     ) -> Iterator[Message]:
         """For those who had the warning."""
         if self.ended_at is not None and now - self.ended_at < NEWS_S:
+            urgency: Urgency = "quiet" if self.quiet else "normal"
             for person in people:
                 if _hashed(person) in self.told:
-                    yield Message(f"{subject} over", person, "normal", words)
+                    yield Message(f"{subject} over", person, urgency, words)
 
     def record(self, message: Message) -> None:
         if message.key.endswith(" over"):
             self.told.pop(_hashed(message.to), None)
         else:
             self.told[_hashed(message.to)] = message.key
+            self.quiet = message.urgency == "quiet"
 
     def _settle_s(self, after_s: float) -> float:
         """Each report within a day doubles the good spell that ends the next, so none flaps."""

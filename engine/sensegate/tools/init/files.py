@@ -53,6 +53,7 @@ Restart=always
 RestartSec=2
 UMask=0077
 NoNewPrivileges=yes
+PrivateTmp=yes
 ProtectSystem=strict
 ReadWritePaths={folder}
 

@@ -15,7 +15,7 @@ def instructions(plan: Plan) -> str:
 
 
 def _phones(plan: Plan) -> Iterator[str]:
-    people = [*(each.person for each in plan.wearers), *plan.contacts]
+    people = dict.fromkeys([*(each.person for each in plan.wearers), *plan.contacts])
     yield "PHONES"
     if on_ntfy := [each for each in people if each.topic]:
         yield f"Install the ntfy app, and subscribe to the person's topic on {plan.ntfy}."

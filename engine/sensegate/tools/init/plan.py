@@ -85,7 +85,8 @@ def make_plan(
         PlannedWearer(recipient(wearer, ntfy), *sensor_kind(sensor), f"w{number}", _typable())
         for number, (wearer, sensor) in enumerate(zip(wearers, each_sensor, strict=True), 1)
     ]
-    people = [recipient(each, ntfy) for each in contacts]
+    phones = {each.person.name: each.person for each in planned}
+    people = [phones.get(each.strip()) or recipient(each, ntfy) for each in contacts]
     for group in ([each.person for each in planned], people):
         if len({each.name for each in group}) < len(group):
             raise SensegateError("two people have the same name: add a surname")
