@@ -3,6 +3,7 @@
 from sensegate.core.engine import Engine
 from sensegate.core.events import Command, Event
 from sensegate.core.samples import Samples
+from sensegate.core.scores import Scores
 from sensegate.errors import BundleError, RefusedError, SensegateError
 from sensegate.model.bundle import Bundle, load_bundle
 
@@ -14,6 +15,7 @@ __all__ = [
     "Event",
     "RefusedError",
     "Samples",
+    "Scores",
     "SensegateError",
     "load_bundle",
 ]

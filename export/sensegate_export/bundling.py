@@ -1,5 +1,6 @@
 """An ONNX graph and a manifest, joined into one file. Needs no PyTorch."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +32,8 @@ def write_bundle(path: Path, content: bytes) -> Bundle:
 
 def update_manifest(path: Path, *, out: Path | None = None, **fields: Any) -> Bundle:
     """Replace fields of a bundle's manifest, such as `scores`, and leave its graph as it is."""
+    if "scores" in fields:  # JSON has no NaN, which is what a score is when nothing measured it
+        fields["scores"] = {k: v for k, v in fields["scores"].items() if math.isfinite(v)}
     manifest = msgspec.structs.replace(load_bundle(path).manifest, **fields)
     model = onnx.load_model_from_string(path.read_bytes())
     return write_bundle(out or path, with_manifest(model, manifest))

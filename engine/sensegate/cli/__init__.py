@@ -21,6 +21,7 @@ COMMANDS = {
     "replay": "Turn recordings into events, or play them into a broker.",
     "simulate": "Send a simulated device's samples to one of a gateway's pipelines.",
     "history": "List or export the events that a gateway has stored.",
+    "shadow": "Show where a pipeline's model and its shadow disagree.",
     "examples": "Export the alarms that wearers have labelled, for training.",
     "web": "Serve the live dashboard.",
     "fleet": "Run a worker of a fleet on NATS JetStream.",

@@ -1,6 +1,7 @@
 from sensegate.cli.options import GatewayFile
 from sensegate.notify.services import destinations
 from sensegate.pipelines.config import build_engines, load_config
+from sensegate.shadow.runner import shadow_config
 
 
 def command(config: GatewayFile) -> None:
@@ -14,6 +15,8 @@ def command(config: GatewayFile) -> None:
     for name, engine in engines.items():
         filters = ", ".join(route.topic_filter for route in routes if route.pipeline == name)
         print(f"pipeline {name}: {engine.bundle.id} on {filters}")
+    for name, engine in build_engines(shadow_config(settings)).items():
+        print(f"shadow of {name}: {engine.bundle.id}")
     for name, wearer in settings.wearers.items():
         contacts = ", then ".join(contact.name for contact in wearer.named_contacts())
         print(f"wearer {name}: {wearer.device} rings {contacts}")

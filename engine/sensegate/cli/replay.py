@@ -1,6 +1,7 @@
 import sys
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,13 +10,17 @@ import typer
 from sensegate.cli.options import Columns, Rate, Unit, column_map, publish_root
 from sensegate.cli.progress import progress_bar
 from sensegate.cli.recordings import check_scored, model_input, summary
+from sensegate.core.detectors.base import Trace
 from sensegate.core.engine import Engine
-from sensegate.core.playback import play
+from sensegate.core.playback import Played, play
 from sensegate.core.samples import Samples
+from sensegate.core.scores import Scores
 from sensegate.errors import SensegateError
 from sensegate.formats.device_ids import device_from_name
 from sensegate.formats.model_file import load_model
 from sensegate.formats.recordings import SUFFIXES, read_recording
+from sensegate.formats.scores_csv import is_scores_file, write_scores
+from sensegate.model.bundle import Bundle
 from sensegate.mqtt.broker import Broker, connected
 from sensegate.tools.player import publish_recordings
 
@@ -37,6 +42,10 @@ def command(
         Path | None,
         typer.Option(metavar="FILE.png", help="Also draw the signals, scores and attention."),
     ] = None,
+    scores: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv", help="Also write the model's raw score for each step."),
+    ] = None,
     publish: Annotated[
         str | None, typer.Option(metavar="URL", help="Play into this broker instead.")
     ] = None,
@@ -51,6 +60,8 @@ def command(
     """Print the events in recordings as JSON Lines, or play the recordings into a broker."""
     settings = dict(each.partition("=")[::2] for each in detector or [])
     engine = Engine(load_model(model), pipeline=pipeline, detector=settings, max_devices=1)
+    if scores:
+        _check_scores_file(scores, publish)
     picture = _picture(plot, engine, len(files), publish) if plot else None
     columns, wanted = column_map(column), engine.settings.used_channels
     read = partial(read_recording, rate_hz=rate, unit=unit, columns=columns, wanted=wanted)
@@ -71,9 +82,33 @@ def command(
         with connected(Broker.from_url(publish)) as client, progress_bar("Sending", total) as bar:
             publish_recordings(client, by_topic, speed, bar)
         return
+    tap = _Tap(engine.bundle, picture, keep_scores=bool(scores))
     with progress_bar("Replaying", total) as advance:
-        keep = picture.keep if picture else None
-        played = play(engine.bundle, recordings, detector=settings, progress=advance, on_trace=keep)
+        played = play(engine.bundle, recordings, detector=settings, progress=advance, on_trace=tap)
+    _print_events(played, recordings, engine)
+    if scores:
+        write_scores(scores, engine.bundle.manifest.outputs, chain(*tap.scores.values()))
+    if plot and picture:
+        picture.save(played, engine.bundle.id, plot)
+
+
+class _Tap:
+    """Gives each trace to the picture, and keeps its scores."""
+
+    def __init__(self, bundle: Bundle, picture: "Plot | None", *, keep_scores: bool) -> None:
+        self.scores: dict[str, list[Scores]] = {}
+        self._bundle, self._picture, self._keep_scores = bundle, picture, keep_scores
+
+    def __call__(self, device: str, trace: Trace) -> None:
+        if self._picture:
+            self._picture.keep(device, trace)
+        if self._keep_scores:
+            self.scores.setdefault(device, []).append(Scores.of(device, trace, self._bundle))
+
+
+def _print_events(
+    played: dict[str, Played], recordings: dict[str, Samples], engine: Engine
+) -> None:
     for result in played.values():
         for event in result.events:
             print(event.to_json())
@@ -81,8 +116,6 @@ def command(
         check_scored(device, recordings[device], result, engine.settings)
         if not result.events:
             print(summary(device, recordings[device]), file=sys.stderr)
-    if plot and picture:
-        picture.save(played, engine.bundle.id, plot)
 
 
 def _name(path: Path) -> str:
@@ -103,6 +136,15 @@ def _by_fraction(advance: Callable[[float], None]) -> Callable[[float], None]:
         reached = fraction
 
     return reach
+
+
+def _check_scores_file(path: Path, publish: str | None) -> None:
+    if publish:
+        raise SensegateError("--scores writes what is replayed here, so it can't go with --publish")
+    if not is_scores_file(path):  # `--scores *.csv` would lose a recording
+        raise SensegateError(f"{path} exists and holds no scores: give --scores another file")
+    if not path.parent.is_dir():
+        raise SensegateError(f"there is no folder {path.parent} to write {path.name} in")
 
 
 def _picture(path: Path, engine: Engine, recordings: int, publish: str | None) -> "Plot":

@@ -17,6 +17,7 @@ from sensegate.core.health import start_health
 from sensegate.core.intake import Intake, Notice, Restart, Steps
 from sensegate.core.outcome import Outcome
 from sensegate.core.samples import Samples
+from sensegate.core.scores import Scores
 from sensegate.core.settings import StreamSettings
 from sensegate.core.stream import Recent, Stream, freeze, thaw
 from sensegate.core.table import Answer, Job, StateTable
@@ -39,6 +40,7 @@ class Engine:
       or has learned from its wearer. At `max_devices`, a silent one makes room.
     - `reorder_s` is how long a missing message is waited for.
     - `trust_clock` takes every stamp as Unix time, however far it is from `now`.
+    - `keep_scores` keeps the model's raw answers for `take_scores`.
     """
 
     def __init__(
@@ -52,6 +54,7 @@ class Engine:
         max_devices: int = 10_000,
         reorder_s: float = 2.0,
         trust_clock: bool = False,
+        keep_scores: bool = False,
     ) -> None:
         self.bundle = bundle
         self.pipeline = pipeline or bundle.manifest.name
@@ -75,6 +78,8 @@ class Engine:
         self._ready: dict[str, Stream] = {}
         self._changed: set[str] = set()
         self._events: list[Event] = []
+        self._keep_scores = keep_scores
+        self._scores: list[Scores] = []
         self._polled = -math.inf
 
     def __len__(self) -> int:
@@ -162,6 +167,11 @@ class Engine:
         """The devices that have changed, or were forgotten, since the last call."""
         changed, self._changed = self._changed, set()
         return changed
+
+    def take_scores(self) -> list[Scores]:
+        """The model's raw answers since the last call, if the engine has `keep_scores`."""
+        scores, self._scores = self._scores, []
+        return scores
 
     def status(self, device: str) -> dict[str, Any]:
         """A device's health, its latched alarm and what its detector last decided."""
@@ -371,6 +381,8 @@ class Engine:
         trace = outcome.trace(steps, *answer, self.settings)
         if self.on_trace:
             self.on_trace(stream.device, trace)
+        if self._keep_scores and len(trace.y):
+            self._scores.append(Scores.of(stream.device, trace, self.bundle))
         try:
             findings = outcome.detect(trace, steps.last, self.settings)
         except (ArithmeticError, LookupError, ValueError) as error:

@@ -70,6 +70,8 @@ def _gateway_keys(config: Config, path: Path) -> list[str]:
     keys = [key for key in _GATEWAY_KEYS if getattr(config, key) != getattr(plain, key)]
     if config.state_dir != path.absolute().parent / plain.state_dir:
         keys.append("state_dir")
+    for key in ("shadow", "publish_scores"):
+        keys += [key for pipeline in config.pipelines.values() if getattr(pipeline, key)]
     return keys + [
         f"mqtt.{key}"
         for key in _GATEWAY_MQTT_KEYS

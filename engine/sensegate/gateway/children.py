@@ -28,6 +28,7 @@ class Program(NamedTuple):
     settings: object = None  # the part of the config that it uses: a change restarts it
     environment: Mapping[str, str] = {}  # for secrets, which anyone could read in `argv`
     log_output: bool = False  # for a program that doesn't write in the daemon's log format
+    essential: bool = True  # its failure is the gateway's problem, and not only a line in the log
 
 
 def subcommand(name: str, config_file: Path, settings: object) -> Program:
@@ -121,8 +122,9 @@ class _Child:
                 self._failed(now, f"can't be started: {error}")
 
     def _failed(self, now: float, why: str) -> None:
-        self.problem = f"{self.name} {why}"
-        log.error("%s; starting it again in %g s", self.problem, self._delay_s)
+        if self.program and self.program.essential:
+            self.problem = f"{self.name} {why}"
+        log.error("%s %s; starting it again in %g s", self.name, why, self._delay_s)
         self._start_at, self._delay_s = now + self._delay_s, min(2 * self._delay_s, LAST_RESTART_S)
 
 

@@ -1,6 +1,8 @@
 """Which programs a config asks the daemon to run beside itself."""
 
 import os
+import sys
+from contextlib import suppress
 from pathlib import Path
 
 from sensegate.gateway.children import Program, subcommand
@@ -22,4 +24,15 @@ def programs(config_file: Path, config: Config) -> dict[str, Program]:
     if config.bluetooth:
         models = [config.pipelines[each.key[0]].model for each in config.bluetooth]
         wanted["ble"] = subcommand("ble", config_file, (config.bluetooth, models))
+    if shadows := config.shadows():
+        argv = [sys.executable, "-P", "-m", "sensegate.shadow", str(config_file)]
+        files = [_modified(each.model) for each in shadows.values()]
+        wanted["shadow"] = Program(argv, (shadows, files, config.history_days), essential=False)
     return wanted
+
+
+def _modified(model: str) -> float | None:
+    """So that a reload picks up a model that was written over."""
+    with suppress(OSError):
+        return Path(model).stat().st_mtime
+    return None

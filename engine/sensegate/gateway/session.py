@@ -10,6 +10,7 @@ from sensegate.pipelines.config import Config
 from sensegate.pipelines.counters import Counters
 from sensegate.pipelines.publisher import Publisher
 from sensegate.pipelines.router import Router
+from sensegate.pipelines.scores import take_score_messages
 from sensegate.storage.durable import DurablePipelines
 
 BURST_BYTES = 1 << 18  # a turn: some 250 of a wearable's messages
@@ -181,6 +182,8 @@ class Session:
             self.publisher.start_over(self._config)
         self.publisher.pump()
         for topic, payload in self._router.traces.messages(time.time()):
+            self._links[1].offer(topic, payload)
+        for topic, payload in take_score_messages(self._pipelines.engines, self._config.topics):
             self._links[1].offer(topic, payload)
 
     def _flush(self, deadline: float) -> None:

@@ -24,13 +24,15 @@ class Heard(NamedTuple):
     retained: bool
 
 
-def listen(broker: Broker, filters: set[str], seconds: float = math.inf) -> Iterator[list[Heard]]:
+def listen(
+    broker: Broker, filters: set[str], seconds: float = math.inf, qos: int = 1
+) -> Iterator[list[Heard]]:
     """Batches of messages until the time is up or Ctrl-C. The first comes once subscribed."""
     inbox: queue.SimpleQueue[Heard] = queue.SimpleQueue()
     answers: queue.SimpleQueue[bool] = queue.SimpleQueue()
 
     def subscribe(client: Client, *_: Any) -> None:
-        client.subscribe([(each, 1) for each in widest(filters)])
+        client.subscribe([(each, qos) for each in widest(filters)])
 
     def hear(_client: Any, _data: Any, message: MQTTMessage) -> None:
         with suppress(UnicodeError):  # paho decodes the topic here, and a raise ends its thread

@@ -17,7 +17,13 @@ class Topics:
         self.notify_status = f"{prefix}/status/notify"
         self.trace_requests = f"{prefix}/watch"
         # The starts of all that a gateway publishes, which a wide filter would bring back to it.
-        self.published = (f"{prefix}/event/", f"{prefix}/state/", self.status, self.trace(""))
+        self.published = (
+            f"{prefix}/event/",
+            f"{prefix}/state/",
+            f"{prefix}/scores/",
+            self.status,
+            self.trace(""),
+        )
 
     def samples_root(self, pipeline: str = "+") -> str:
         """The topic of a pipeline's samples, without the device's level."""
@@ -34,6 +40,9 @@ class Topics:
 
     def state(self, pipeline: str = "+", device: str = "+") -> str:
         return f"{self.prefix}/state/{pipeline}/{device}"
+
+    def scores(self, pipeline: str = "+", device: str = "+") -> str:
+        return f"{self.prefix}/scores/{pipeline}/{device}"
 
     def notified(self, pipeline: str = "+", device: str = "+") -> str:
         return f"{self.notify_status}/{pipeline}/{device}"

@@ -24,6 +24,13 @@ Name = Annotated[str, Meta(pattern=r"\A[\w-]{1,64}\Z")]
 Prefix = Annotated[str, Meta(pattern=r"\A[\w-]+(/[\w-]+)*\Z", max_length=200)]
 
 
+class Shadow(Struct, frozen=True, forbid_unknown_fields=True):
+    """A second model for a pipeline's samples, whose events are only stored."""
+
+    model: str
+    detector: dict[str, Any] = field(default_factory=dict)
+
+
 class Pipeline(Source, frozen=True, kw_only=True):
     """A model and where its samples come from: its own source fields, or a list of `sources`."""
 
@@ -36,6 +43,8 @@ class Pipeline(Source, frozen=True, kw_only=True):
     silent_after_s: Seconds | None = None
     evict_after_s: Seconds = 7 * 86400.0
     trust_clock: bool = False
+    publish_scores: bool = False
+    shadow: str | Shadow | None = None
 
     def __post_init__(self) -> None:
         Source.__post_init__(self)
@@ -45,6 +54,14 @@ class Pipeline(Source, frozen=True, kw_only=True):
 
     def all_sources(self) -> list[Source]:
         return [replace(each, device=each.device or self.device) for each in self.sources] or [self]
+
+    def shadow_pipeline(self) -> "Pipeline | None":
+        """The same sources and limits, with the shadow's model and detector."""
+        shadow = Shadow(self.shadow) if isinstance(self.shadow, str) else self.shadow
+        if shadow is None:
+            return None
+        model, detector = shadow.model, shadow.detector
+        return replace(self, model=model, detector=detector, publish_scores=False, shadow=None)
 
 
 class Route(NamedTuple):
@@ -108,6 +125,11 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def discovery_prefix(self) -> str | None:
         return "homeassistant" if self.home_assistant is True else self.home_assistant or None
 
+    def shadows(self) -> dict[str, Pipeline]:
+        """By the name of the pipeline that each one shadows."""
+        shadows = {name: each.shadow_pipeline() for name, each in self.pipelines.items()}
+        return {name: shadow for name, shadow in shadows.items() if shadow}
+
     def routes(self) -> list[Route]:
         """Each source of each pipeline, with the filter that it subscribes to."""
         return [
@@ -127,10 +149,7 @@ def load_config(path: Path) -> Config:
 def read_config(path: Path, schema: type[C]) -> C:
     config, folder = read_yaml(path, schema), path.absolute().parent
     check_embedded(config.mqtt)
-    pipelines = {
-        name: each if each.model in shipped_models() else _beside(each, folder)
-        for name, each in config.pipelines.items()
-    }
+    pipelines = {name: _beside(each, folder) for name, each in config.pipelines.items()}
     return replace(config, pipelines=pipelines, state_dir=folder / config.state_dir)
 
 
@@ -139,7 +158,14 @@ def build_engines(config: Config, load: Callable[[str], Bundle] = load_model) ->
 
 
 def _beside(pipeline: Pipeline, folder: Path) -> Pipeline:
-    return replace(pipeline, model=str(folder / Path(pipeline.model).expanduser()))
+    """With the paths of its models made absolute."""
+
+    def located(model: str) -> str:
+        return model if model in shipped_models() else str(folder / Path(model).expanduser())
+
+    if shadow := pipeline.shadow_pipeline():
+        pipeline = replace(pipeline, shadow=Shadow(located(shadow.model), shadow.detector))
+    return replace(pipeline, model=located(pipeline.model))
 
 
 def _engine(name: str, pipeline: Pipeline, load: Callable[[str], Bundle]) -> Engine:
@@ -152,6 +178,7 @@ def _engine(name: str, pipeline: Pipeline, load: Callable[[str], Bundle]) -> Eng
             evict_after_s=pipeline.evict_after_s,
             max_devices=pipeline.max_devices,
             trust_clock=pipeline.trust_clock,
+            keep_scores=pipeline.publish_scores,
         )
     except SensegateError as error:
         raise SensegateError(f"pipeline {name}: {error}") from error

@@ -1,7 +1,6 @@
 """A config and its recordings, to a bundle that is checked, tuned and scored."""
 
 import logging
-import math
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -62,8 +61,8 @@ def train(
             "training": f"Epoch {best} of {len(history)}, from {_settings(config)}",
             "scores": f"Measured through the engine, on the {part} part.",
         }
-        known = {name: round(value, 6) for name, value in measured.items() if math.isfinite(value)}
-        return update_manifest(draft, out=out, scores=known, card=card)
+        rounded = {name: round(value, 6) for name, value in measured.items()}
+        return update_manifest(draft, out=out, scores=rounded, card=card)
 
 
 def _check_classes(parts: Parts, names: tuple[str, ...]) -> None:
