@@ -95,7 +95,7 @@ def test_the_uci_tests_are_not_among_the_training_rooms(data):
 
 
 def test_no_fold_trains_on_the_room_that_judges_it(monkeypatch, tmp_path):
-    monkeypatch.setattr(building, "tune", lambda _, rooms: set(rooms))
+    monkeypatch.setattr(building, "tune", lambda _, rooms, _schedule: set(rooms))
     monkeypatch.setattr(building, "export", lambda trained_on, *_: trained_on)
     monkeypatch.setattr(building, "try_room", lambda trained_on, judge, _: (trained_on, judge))
     monkeypatch.setattr(building, "fold_scores", lambda _, folds: folds)

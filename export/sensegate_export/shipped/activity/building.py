@@ -8,7 +8,8 @@ from sensegate_export.bundling import update_manifest
 from sensegate_export.datasets.motionsense import read_motionsense
 from sensegate_export.shipped.activity.figures import score
 from sensegate_export.shipped.activity.people import TRAIN, VALIDATION
-from sensegate_export.shipped.activity.train import export, train
+from sensegate_export.shipped.activity.train import SCHEDULE, export, train
+from sensegate_export.training.loop import Schedule
 
 CARD = {
     "data": "MotionSense: 24 adults with an iPhone 6s in a front trouser pocket, on one campus.",
@@ -22,12 +23,12 @@ CARD = {
 }
 
 
-def build(data: Path, out: Path) -> Path:
+def build(data: Path, out: Path, schedule: Schedule = SCHEDULE) -> Path:
     trials = read_motionsense(data, TRAIN + VALIDATION)
     with TemporaryDirectory() as folder:
         path = Path(folder, "activity.onnx")
         scores = {}
-        for figure in score(data, export(train(trials), path, trials[0])):
+        for figure in score(data, export(train(trials, schedule), path, trials[0])):
             key = re.sub(r"\W+", "_", figure.measure.lower())
             scores[key] = round(figure.value, 4)
             if figure.baseline_value is not None:

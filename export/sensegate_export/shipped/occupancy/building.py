@@ -17,8 +17,9 @@ from sensegate_export.networks import Streaming
 from sensegate_export.shipped.occupancy.card import CARD, CREDIT
 from sensegate_export.shipped.occupancy.figures import fold_scores, uci_figures
 from sensegate_export.shipped.occupancy.rooms import CHANNELS, TIMING, read_rooms, stretches
-from sensegate_export.shipped.occupancy.training import Rooms, pretrain, tune
+from sensegate_export.shipped.occupancy.training import PRETRAINING, TUNING, Rooms, pretrain, tune
 from sensegate_export.shipped.occupancy.trials import SETUPS, try_room
+from sensegate_export.training.loop import Schedule
 
 DETECTOR = {
     "kind": "presence",
@@ -29,19 +30,21 @@ DETECTOR = {
 }
 
 
-def build(data: Path, out: Path) -> Path:
+def build(
+    data: Path, out: Path, pretraining: Schedule = PRETRAINING, tuning: Schedule = TUNING
+) -> Path:
     recordings = read_rooms(data)
     rooms = {
         room: [stretch for one in recorded for stretch in stretches(one)]
         for room, recorded in recordings.items()
     }
     print("Training on simulated rooms", file=sys.stderr)
-    pretrained = pretrain()
+    pretrained = pretrain(pretraining)
     with TemporaryDirectory() as folder:
         path = Path(folder, "occupancy.onnx")
-        scores = leave_each_out(pretrained, rooms, recordings, path)
+        scores = leave_each_out(pretrained, rooms, recordings, path, tuning)
         print("Training on all rooms", file=sys.stderr)
-        bundle = export(tune(pretrained, rooms), rooms, path)
+        bundle = export(tune(pretrained, rooms, tuning), rooms, path)
         scores |= {key: figure.value for key, figure in uci_figures(data, bundle).items()}
         update_manifest(path, out=out, scores={k: round(v, 4) for k, v in scores.items()})
     return out
@@ -66,12 +69,16 @@ def export(network: Streaming, rooms: Rooms, path: Path) -> Bundle:
 
 
 def leave_each_out(
-    pretrained: Streaming, rooms: Rooms, recordings: Mapping[str, Sequence[Recording]], path: Path
+    pretrained: Streaming,
+    rooms: Rooms,
+    recordings: Mapping[str, Sequence[Recording]],
+    path: Path,
+    tuning: Schedule = TUNING,
 ) -> dict[str, float]:
     folds = {}
     for left_out in rooms:
         print(f"Training without {left_out}", file=sys.stderr)
         others = {room: steps for room, steps in rooms.items() if room != left_out}
-        bundle = export(tune(pretrained, others), others, path)
+        bundle = export(tune(pretrained, others, tuning), others, path)
         folds[left_out] = try_room(bundle, recordings[left_out], SETUPS)
     return fold_scores(recordings, folds)

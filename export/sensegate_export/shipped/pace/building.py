@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 from sensegate_export.bundling import update_manifest
 from sensegate_export.shipped.pace.figures import dropout_scores
 from sensegate_export.shipped.pace.runs import read_runs
-from sensegate_export.shipped.pace.train import export, train
+from sensegate_export.shipped.pace.train import SCHEDULE, export, train
+from sensegate_export.training.loop import Schedule
 
 CARD = {
     "data": "70 outdoor runs of two runners at 1 Hz, varied in build, effort, hills and device.",
@@ -21,7 +22,7 @@ CARD = {
 }
 
 
-def build(data: Path, out: Path) -> Path:
+def build(data: Path, out: Path, schedule: Schedule = SCHEDULE) -> Path:
     runs, tests = read_runs(data, "train", "validation"), read_runs(data, "test")
     example = runs["rikluost"][0]
     scores: dict[str, float] = {}
@@ -30,10 +31,11 @@ def build(data: Path, out: Path) -> Path:
         for left_out in runs:
             print(f"Training without {left_out}", file=sys.stderr)
             others = {runner: own for runner, own in runs.items() if runner != left_out}
-            bundle = export(train(others), path, example)
+            bundle = export(train(others, schedule), path, example)
             scores |= dropout_scores(bundle, {left_out: tests[left_out]}, "unseen runner")
         print("Training on both runners", file=sys.stderr)
-        scores |= dropout_scores(export(train(runs), path, example), tests, "unseen runs")
+        bundle = export(train(runs, schedule), path, example)
+        scores |= dropout_scores(bundle, tests, "unseen runs")
         rounded = {key: round(value, 2) for key, value in scores.items()}
         update_manifest(path, out=out, scores=rounded, card=CARD)
     return out
