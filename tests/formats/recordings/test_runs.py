@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sensegate.core.channels import CHANNELS
+from sensegate.core.playback import play
 from sensegate.errors import SensegateError
 from sensegate.formats.recordings import read_recording
-from tests.formats.recordings.files import START, fit, gpx, steady, tcx, zipped
+from sensegate.model.bundle import load_bundle
+from tests.formats.recordings.files import DEGREES_A_METRE, START, fit, gpx, steady, tcx, zipped
 
 # What each watch's own summary says: metres, and mean steps a minute if it counted steps.
 # An ellipsis stands where there is no such figure. A GPX file takes its TCX twin's.
@@ -153,7 +155,10 @@ REFUSED = {
     "damaged or cut short": tcx(steady())[:900],
     "is cut short": fit(steady())[:100],
     "is damaged": fit(steady()).replace(b"\x55", b"\x56", 1),
-    "not TCX or GPX": b"<html></html>",
+    "not TCX or GPX": b"<svg></svg>",
+    "is an Apple Health export": b"<!DOCTYPE HealthData [<!ELEMENT a (b*)>]><HealthData/>",
+    "Apple Health export; give a run": zipped({"a/export.xml": "", "a/export_cda.xml": ""}),
+    "is a web page": b"<!DOCTYPE html><html></html>",
     "no DOCTYPE": b'<!DOCTYPE gpx [<!ENTITY a "aaaa">]><gpx>&a;</gpx>',
     "nested over the limit": b"<gpx>" + b"<a>" * 100,
     "comment is over the limit": b"<gpx><!--" + b"a" * 2**21,
@@ -164,3 +169,54 @@ REFUSED = {
 def test_a_refusal_says_what_is_lacking(read, message):
     with pytest.raises(SensegateError, match=message):
         read(REFUSED[message])
+
+
+def jog(gaps_s, speed=3.0):
+    seconds = np.cumsum([0, *gaps_s]).tolist()
+    return [(START + second, second * speed, speed, 85) for second in seconds]
+
+
+def paced(run):
+    """The types of the pace model's events, less `pace` itself, and each split's duration."""
+    events = play(load_bundle("pace"), {"r": run})["r"].events
+    kinds = [event.event_type for event in events if event.event_type != "pace"]
+    return kinds, [event.details["duration_s"] for event in events if event.event_type == "split"]
+
+
+@pytest.mark.parametrize("write", [gpx, tcx, fit])
+@pytest.mark.parametrize(
+    ("gaps_s", "metres"),
+    [([8, 8, 8, 45] * 10, 2070), ([40] * 40, 4800), ([1] * 100 + [700] + [1] * 100, 2700)],
+    ids=["uneven", "every 40 s", "a tunnel"],
+)
+def test_far_apart_points_are_no_stop_and_lose_no_distance(read, write, gaps_s, metres):
+    run = read(write(jog(gaps_s)))
+    assert run.column("distance")[-1] == pytest.approx(metres, abs=0.1)
+    kinds, durations_s = paced(run)
+    assert kinds == ["split"] * (metres // 1000)
+    assert_allclose(durations_s, 1000 / 3, atol=1)
+
+
+def test_a_lost_signal_starts_a_segment_but_is_no_pause(read):
+    points = jog([1] * 20 + [60] + [1] * 20)
+    run = read(gpx(points[:21], points[21:]))
+    assert (run.column("distance")[-1], paced(run)[0]) == (pytest.approx(300), [])
+
+
+@pytest.mark.parametrize(("away_m", "counted_m"), [(10, 10), (3000, 0)], ids=["stood", "driven"])
+def test_a_gap_with_no_running_in_it_is_still_a_stop(read, away_m, counted_m):
+    later = [(t + 139, metres + 57 + away_m, *rest) for t, metres, *rest in steady()]
+    run = read(gpx(steady() + later))
+    assert run.column("distance")[-1] == pytest.approx(114 + counted_m)
+    assert paced(run)[0] == ["stopped"]
+
+
+@pytest.mark.parametrize("more", [{}, {"speed": 3}, {"cadence": 170}])
+def test_a_table_of_positions_is_a_track_too(read, more):
+    rows = [
+        [t, 50 + metres * DEGREES_A_METRE, 8, *more.values()] for t, metres, *_ in jog([40] * 10)
+    ]
+    lines = [["time", "lat", "lon", *more], *rows]
+    run = read("".join(",".join(map(str, line)) + "\n" for line in lines), wanted=["speed", *more])
+    assert set(run.channels) == {"speed", *more}
+    assert paced(run) == (["split"], [pytest.approx(1000 / 3, abs=1)])

@@ -15,6 +15,7 @@ from sensegate.formats.recordings.cells import Column, Table
 from sensegate.formats.recordings.columns import STANDARD, Choice, find_candidates, titles
 from sensegate.formats.recordings.motion import MotionReader, is_motion
 from sensegate.formats.recordings.options import Options
+from sensegate.formats.recordings.route import position_columns, with_route
 from sensegate.formats.recordings.series import split_series
 from sensegate.formats.recordings.stamps import UNIX_S
 from sensegate.formats.recordings.timing import Clocks
@@ -30,14 +31,18 @@ Lines = NDArray[np.intp]
 def to_samples(
     tables: Sequence[Table], source: str, options: Options, label: str | None = None
 ) -> tuple[Samples, Lines]:
-    """The samples, and the line that each came from. `label` is the header of a label column."""
+    """The samples and, given the header of a `label` column, the line that each came from."""
     parts = [part for table in tables for part in split_series(table, options, label)]
     reading = _Reading(parts, options, label)
     reading.read_motion()
     reading.read_other_standard_channels()
     reading.read_own_channels()
-    reading.report(source)
-    return _merged(reading.channels, reading.clocks, source)
+    samples, lines = _merged(reading.channels, reading.clocks, source)
+    # A sample between two rows would have no label.
+    if label is None and options.names("speed") and "speed" not in (options.columns or ()):
+        route = next(filter(position_columns, parts), None)
+        samples = with_route(samples, route, reading.clocks) if route else samples
+    return reading.reported(samples, source), lines
 
 
 class _Reading:
@@ -98,10 +103,10 @@ class _Reading:
     def _names(self) -> set[str]:
         return {name for channels in self.channels.values() for name in channels}
 
-    def report(self, source: str) -> None:
+    def reported(self, samples: Samples | None, source: str) -> Samples:
         """Name what looks like a channel and wasn't used. Refuse a recording with nothing else."""
         unused = self._unused()
-        if not self._names() - set(DEVICE_CHANNELS):
+        if samples is None or set(samples.channels) <= set(DEVICE_CHANNELS):
             wanted = [name for name in self._options.wanted or () if name not in DEVICE_CHANNELS]
             lacking = f"for {', '.join(wanted)}" if wanted else "of readings"
             columns = titles([column for table in self._tables for column in table.columns])
@@ -119,6 +124,7 @@ class _Reading:
             log.warning("%s: reading %s", source, ", ".join(loose))
         if unused:
             log.warning("%s: not used: %s; --column CHANNEL=HEADER reads one", source, unused)
+        return samples
 
     def _unused(self) -> str:
         found = (choice for choices in self._candidates.found.values() for choice in choices)
@@ -137,9 +143,11 @@ class _Reading:
 
 def _merged(
     tables: dict[Table, dict[str, Array]], clocks: Clocks, source: str
-) -> tuple[Samples, Lines]:
+) -> tuple[Samples | None, Lines]:
     """One row for each time of any table. A channel is absent at the times of the others."""
     tables = {table: channels for table, channels in tables.items() if channels}
+    if not tables:
+        return None, np.empty(0, np.intp)
     if len(tables) == 1:
         [(table, channels)] = tables.items()
         t, order = clocks.of(table)

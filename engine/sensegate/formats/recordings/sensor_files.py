@@ -9,6 +9,7 @@ from sensegate.formats.meanings import plain
 from sensegate.formats.recordings.archives import Folder, Zip
 from sensegate.formats.recordings.cells import Table
 from sensegate.formats.recordings.options import Options
+from sensegate.formats.recordings.route import position_columns
 from sensegate.formats.recordings.table import MAX_LINE_BYTES, Progress, parse_table
 from sensegate.formats.vocabulary import SERIES_KEYS
 
@@ -55,6 +56,8 @@ def _first_lines(content: bytes) -> bytes:
 def _is_wanted(table: Table, options: Options) -> bool:
     if options.columns:
         return True  # the user may mean any file's column
+    if options.names("speed") and position_columns(table):
+        return True
     for column in table.columns:
         meaning = column.meaning
         is_channel = meaning and meaning.channel != "t" and not options.skips(meaning.channel)

@@ -5,8 +5,10 @@ import math
 from array import array
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sensegate.core.samples import MAX_STAMP_S, Array, Samples
 from sensegate.errors import SensegateError
@@ -18,8 +20,20 @@ MAX_POINTS = 1_000_000
 _KEPT = ("cadence", "speed", "stride", "heart_rate", "altitude", "distance")
 _FIELDS = ("t", *_KEPT, "latitude", "longitude", "resumed")
 _EARTH_RADIUS_M = 6_371_009
-_PAUSE_S = 30.0  # smart recording leaves up to about 10 s between points
+GAP_S = 10.0  # smart recording leaves up to this between points, and the engine bridges as much
+_STANDING_SPEED = 0.5
+_FASTEST_SPEED = 7.0  # that anyone keeps up on foot
 _SMOOTHING_S = 5.0  # on each side, where speed comes from distance
+
+
+class _Legs(NamedTuple):
+    """The ways from each point that has a distance or a position to the next, [legs]."""
+
+    points: NDArray[np.intp]  # [legs + 1]
+    metres: Array
+    seconds: Array
+    paused: NDArray[np.bool_]  # the runner stood, or had stopped the recording
+    counted: NDArray[np.bool_]  # toward the distance
 
 
 @dataclass
@@ -51,9 +65,9 @@ class Track:
         if not len(table):
             raise SensegateError(f"{self.source} has no times: it is a route, not a recorded run")
         points = dict(zip(_FIELDS, table.T, strict=True))
-        points["distance"], derived = _progress(points)
-        points["speed"] = _speed(points["speed"], derived)
-        if typical(points["speed"]) > 7.0 and not any("run" in sport.lower() for sport in sports):
+        points = with_speed_and_distance(points)
+        says_run = any("run" in sport.lower() for sport in sports)
+        if typical(points["speed"]) > _FASTEST_SPEED and not says_run:
             raise SensegateError(f"{self.source} names no sport on foot, and is too fast for one")
         points["cadence"] = steps_per_minute(points["cadence"], points["speed"])
         # A watch writes zeros for a sensor that it doesn't have.
@@ -65,6 +79,18 @@ class Track:
         return Samples(channels, t=points["t"])
 
 
+def with_speed_and_distance(points: dict[str, Array]) -> dict[str, Array]:
+    """From `t` in order and any of _FIELDS. Points are added where far-apart ones show movement."""
+    t = points["t"]
+    points = {name: np.full(len(t), np.nan) for name in _FIELDS} | points
+    legs = _legs(points)
+    if legs is None:
+        return points | {"distance": t * np.nan}
+    points["distance"], derived = _progress(legs, len(t))
+    points["speed"] = _speed(points["speed"], derived)
+    return _bridged(points, legs)
+
+
 def typical(values: Array) -> float:
     """The median of the values that show movement, or NaN if none does."""
     moving = values[(values > 0) & (values < 1e30)]
@@ -72,7 +98,7 @@ def typical(values: Array) -> float:
 
 
 def steps_per_minute(cadence: Array, speed: Array) -> Array:
-    """Run files count one leg, but a few apps count both. No leg turns over 120 times a minute."""
+    """Most run files count one leg's steps, which never reach 120 a minute. A few count both."""
     both = typical(cadence) >= (100 if typical(speed) < 1.9 else 120)
     with np.errstate(over="ignore"):
         return cadence if both else cadence * 2
@@ -102,10 +128,8 @@ def _merged(table: Array) -> Array:
     return merged
 
 
-def _progress(points: dict[str, Array]) -> tuple[Array, Array]:
-    """Metres so far and speed, by the watch's own distance or else by its positions."""
-    t = points["t"]
-    distance, speed = np.full((2, len(t)), np.nan)
+def _legs(points: dict[str, Array]) -> _Legs | None:
+    """By the watch's own distance, or else by its positions. None if neither ever changes."""
     known = points["distance"] > 0
     known[0] |= points["distance"][0] == 0
     metres = np.diff(points["distance"][known]).clip(min=0)  # some start again with each lap
@@ -115,19 +139,50 @@ def _progress(points: dict[str, Array]) -> tuple[Array, Array]:
         known = ~np.isnan(latitude + longitude) & ((latitude != 0) | (longitude != 0))
         metres = _great_circles(np.radians(latitude[known]), np.radians(longitude[known]))
     if not metres.any():
-        return distance, speed
-
-    seconds = np.diff(t[known])
+        return None
+    seconds = np.diff(points["t"][known])
+    with np.errstate(all="ignore"):
+        speed = metres / seconds
+    usual, is_gap = typical(speed[speed >= _STANDING_SPEED]), seconds > GAP_S
+    # A new segment follows a pause, or a lost signal: only then does the runner keep their pace.
     resumed = np.diff(np.nancumsum(points["resumed"])[known]) > 0
-    paused = resumed | (seconds > max(_PAUSE_S, 3 * typical(seconds)))
-    moving_m = np.append(0, np.where(paused, 0, metres).cumsum())
-    moving_s = np.append(0, np.where(paused, 0, seconds).cumsum())
+    carried = is_gap & (speed > max(_FASTEST_SPEED, 2 * usual))
+    off_record = carried | (resumed & ~((0.7 * usual < speed) & (speed < 1.4 * usual)))
+    paused = off_record | (is_gap & (speed < min(_STANDING_SPEED, usual / 2)))
+    return _Legs(np.flatnonzero(known), metres, seconds, paused, ~(off_record & by_position))
+
+
+def _progress(legs: _Legs, count: int) -> tuple[Array, Array]:
+    """Metres so far and speed, each [count]."""
+    distance, speed = np.full((2, count), np.nan)
+    moving_m = np.append(0, np.where(legs.paused, 0, legs.metres).cumsum())
+    moving_s = np.append(0, np.where(legs.paused, 0, legs.seconds).cumsum())
     start, end = (np.clip(moving_s + side * _SMOOTHING_S, 0, moving_s[-1]) for side in (-1, 1))
     covered = np.interp(end, moving_s, moving_m) - np.interp(start, moving_s, moving_m)
     with np.errstate(all="ignore"):
-        speed[known] = covered / (end - start)
-    distance[known] = moving_m if by_position else np.append(0, metres.cumsum())
+        speed[legs.points] = covered / (end - start)
+    distance[legs.points] = np.append(0, (legs.metres * legs.counted).cumsum())
     return distance, speed
+
+
+def _bridged(points: dict[str, Array], legs: _Legs) -> dict[str, Array]:
+    """A point a second along each long leg, at its mean speed. Otherwise it would be a stop."""
+    t, long = points["t"], (legs.seconds > GAP_S) & ~legs.paused
+    if not long.any() or legs.seconds[long].sum() > MAX_POINTS:
+        return points
+    starts = t[legs.points[:-1]]
+    spans = zip(starts[long], legs.seconds[long], strict=True)
+    every = np.union1d(t, np.concatenate([at + np.arange(1, s - 0.5) for at, s in spans]))
+    bridged = {name: np.full(len(every), np.nan) for name in points}
+    for name, values in points.items():
+        bridged[name][every.searchsorted(t)] = values
+    leg = (starts.searchsorted(every, side="right") - 1).clip(0)
+    inside = long[leg] & (every > starts[leg]) & (every < t[legs.points[leg + 1]])
+    absent = inside & np.isnan(bridged["speed"])
+    bridged["speed"][absent] = (legs.metres / legs.seconds)[leg[absent]]
+    distance = points["distance"][legs.points]
+    bridged["distance"][inside] = np.interp(every[inside], t[legs.points], distance)
+    return bridged | {"t": every}
 
 
 def _great_circles(latitude: Array, longitude: Array) -> Array:
@@ -137,7 +192,7 @@ def _great_circles(latitude: Array, longitude: Array) -> Array:
 
 
 def _speed(written: Array, derived: Array) -> Array:
-    """The watch's own speed, in the unit that its distance shows it to be in."""
+    """The watch's own speed in m/s, if it agrees with the speed derived from distance."""
     if np.isnan(typical(written)):
         return derived
     with np.errstate(all="ignore"):
