@@ -166,7 +166,7 @@ def test_an_id_that_repeats_names_the_device():
         (heard([("sensegate/in/fall/w1", "{'x': 1}")] * 2), "2 messages: not valid JSON"),
         (heard([("lab/w1", {"x": [1, 2], "y": [1], "z": [1], "rate": 50})]), "differ in length"),
         (heard([("door", "open")]), "door: open"),
-        ([], "No samples were heard"),
+        ([], "Nothing was heard"),
     ],
 )
 def test_trouble_is_named(messages, words):

@@ -25,7 +25,7 @@ def command(
     broker, config = open_target(target)
     topics = config.topics if config else Topics()
     own = (*topics.published, topics.command().removesuffix("+/+"), topics.trace_requests)
-    traffic = Traffic(ignored=(*own, "homeassistant/"))
+    traffic = Traffic(ignored=own)
     for number, batch in enumerate(listen(broker, {topic}, seconds)):
         if number == 0:
             print(f"Listening to {broker!r} for {seconds:g} s", file=sys.stderr)

@@ -168,7 +168,7 @@ def _steps(path: str) -> tuple[str, ...]:
 
 def _find(node: Any, steps: tuple[str, ...]) -> Any:
     for index, step in enumerate(steps):
-        if isinstance(node, dict):
+        if isinstance(node, dict) and (step in node or "=" not in step):
             node = node.get(step)
         elif isinstance(node, list) and step == "*":
             check_counts(len(node))
@@ -176,10 +176,14 @@ def _find(node: Any, steps: tuple[str, ...]) -> Any:
             return found if any(item is not None for item in found) else None
         elif isinstance(node, list) and step.isdecimal() and int(step) < len(node):
             node = node[int(step)]
-        elif isinstance(node, list) and "=" in step:
+        elif "=" in step:
             key, _, wanted = step.partition("=")
-            items = (item for item in node if isinstance(item, dict))
-            node = next((item for item in items if str(item.get(key)) == wanted), None)
+            items = (
+                item
+                for item in (node if isinstance(node, list) else [node])
+                if isinstance(item, dict)
+            )
+            node = next((item for item in items if item.get(key) == wanted), None)
         else:
             return None
     return node

@@ -70,7 +70,8 @@ def recognise(name: str, context: str = "") -> Meaning | None:
 @lru_cache(maxsize=4096)
 def _recognise(name: str, context: str) -> Meaning | None:
     text, bracket = split_unit(name)
-    own, around = words(text)[-_MAX_NAME_WORDS:], words(context)[-_MAX_NAME_WORDS:]
+    own = words(text)[-_MAX_NAME_WORDS:]
+    around = [word for word in words(context)[-_MAX_NAME_WORDS:] if word not in vocabulary.WRAPPERS]
     if bracket and not is_unit(bracket) and all(map(_is_harmless, words(bracket))):
         own, bracket = own + words(bracket), ""  # as in `Temperature (SHT31)`
     if not own:

@@ -37,8 +37,8 @@ NAMES = {
     ),
     "temperature": Names(
         "temperature temp airtemperature airtemp indoortemperature roomtemperature atmp tempc:C "
-        "tempf:F tempinf:F temperatur température temperatura temperatuur",
-        "tmp tc:C tf:F celsius:C fahrenheit:F",
+        "tempf:F tempinf:F temperatur température temperatura temperatuur tmp",
+        "tc:C tf:F celsius:C fahrenheit:F",
     ),
     "humidity": Names(
         "humidity relativehumidity rh hum humid relhumidity indoorrelativehumidity indoorhumidity "
@@ -78,6 +78,18 @@ POSITION = re.compile(
 DEVICE_KEYS = (
     *("deviceid", "devicename", "device", "devid", "deveui", "nodeid", "node", "sensorid"),
     *("serialno", "serialnumber", "serial", "sn", "mac", "src", "roomid", "room", "entityid"),
+)
+RATE_KEYS = _words("rate ratehz hz samplerate samplingrate fs odr")
+# Keys under which a radio or its gateway describes itself.
+RADIO_WORDS = _words(
+    "rx tx gateway gateways gw gws hotspots basestations radio lora wifi network settings config",
+    "locations",
+)
+# Topic levels that say what is sent, and not by whom.
+GENERIC_LEVELS = _words(
+    "state status stat data telemetry tele json up uplink rx rpc event events sensor sensors value",
+    "values reading readings measurement measurements report message messages payload out update",
+    "env environment climate imu motion",
 )
 # In a table with a row for each sensor and time: the reading, its unit, and what it is of.
 VALUE_KEYS = ("value", "state", "reading", "val", "mean", "measurementvalue", "v")
@@ -126,6 +138,7 @@ ELSEWHERE = _words(
     "resting battery board chip core cpu gpu die disk heatsink internal mcu pcb processor soc",
     "gateway",
 )
+WRAPPERS = _words("object body")  # as the JSON key above a name, these mean nothing
 # Parts that report their own temperature. They count only right before the word: a node may be
 # named `esp32 office`.
 SELF_HEATING = re.compile(

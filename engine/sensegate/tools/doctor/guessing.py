@@ -1,112 +1,144 @@
 """A mapping for JSON that no preset reads, from its keys and the size of its values."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from typing import Any, NamedTuple
 
-from msgspec.structs import replace
+import numpy as np
 
-from sensegate.core.channels import AXES, CHANNELS
-from sensegate.formats.mapping import PER_SECOND, Field, Mapping, Naming, Stamp
-from sensegate.formats.meanings import channel_named, recognise
+from sensegate.core.channels import AXES, DEVICE_CHANNELS
+from sensegate.formats.device_channels import device_value
+from sensegate.formats.mapping import PER_SECOND, Field, Mapping, Naming, Stamp, TimeUnit
+from sensegate.formats.meanings import Match, Meaning, battery_unit, measures_own_heat, plain
+from sensegate.formats.vocabulary import RATE_KEYS, UNIT_KEYS, conversion
+from sensegate.tools.doctor.device_names import device_key, device_level, subject
+from sensegate.tools.doctor.leaves import Leaf, Steps, leaves
 
-_RATE_KEYS = ("rate", "rate_hz", "hz", "sample_rate", "samplerate")
-_DEVICE_KEYS = ("device", "device_id", "deviceid", "id")
+MAX_STUDIED = 100  # messages of a topic
 
-Steps = tuple[str, ...]
+_NEAR_S = 30 * 86_400
 
 
-def guess_mapping(topic: str, documents: list[Any], arrivals: list[float]) -> Mapping | None:
-    """`documents` are one topic's parsed messages."""
-    leaves = dict(leaf for document in documents[:20] for leaf in _leaves(document, ()))
-    if () in leaves:
-        return _bare(topic)
-    fields: dict[str, str | Field] = {}
-    for steps in sorted(leaves, key=len):
-        if (found := _field(steps)) and found[0] not in fields:
-            fields[found[0]] = found[1]
-    if not fields:
+class Parsed(NamedTuple):
+    document: Any
+    at: float
+
+
+class Offer(NamedTuple):
+    leaf: Leaf
+    meaning: Meaning
+
+
+def guess_mapping(topic: str, parsed: list[Parsed]) -> Mapping | None:
+    studied = [(leaves(document, subject(topic)), at) for document, at in parsed[:MAX_STUDIED]]
+    best: dict[str, Offer] = {}
+    for offer in offers([found for found, _ in studied]):
+        if offer.meaning.match is not Match.DOUBTFUL:
+            best.setdefault(offer.meaning.channel, offer)
+    measured = {it.leaf.steps for name, it in best.items() if name not in DEVICE_CHANNELS}
+    if not measured:
         return None
-    key = _device_key(documents)
+    # A status message on the same topic need have neither the stamp nor the id.
+    studied = [(found, at) for found, at in studied if not measured.isdisjoint(found)]
+    key = device_key([found for found, _ in studied])
     # Each device has a clock of its own.
-    own = [i for i, each in enumerate(documents) if not key or each[key] == documents[0][key]]
-    first, last = documents[own[0]], documents[own[-1]]
+    own = [it for it in studied if not key or it[0][key.steps].value == key.value]
+    level = device_level(topic)
+    rates = (it for it in studied[0][0].values() if it.steps and plain(it.steps[-1]) in RATE_KEYS)
     return Mapping(
-        channels=fields,
-        t=_stamp(first, last, arrivals[own[-1]] - arrivals[own[0]]),
-        rate=next((_path(s) for s in leaves if len(s) == 1 and s[0].lower() in _RATE_KEYS), None),
-        device=Naming(path=key) if key else None,
+        channels={name: _field(offer) for name, offer in best.items()},
+        t=_stamp(own, measured, is_motion="x" in best),
+        rate=next((leaf.path for leaf in rates if "x" in best and "*" not in leaf.steps), None),
+        device=Naming(path=key.path) if key else Naming(level=level) if level < -1 else None,
     )
 
 
-def with_units(mapping: Mapping, units: dict[str, str]) -> Mapping:
-    channels = dict(mapping.channels)
-    for name in channels.keys() & units.keys():
-        field = channels[name]
-        channels[name] = Field(field if isinstance(field, str) else field.path, units[name])
-    return replace(mapping, channels=channels)
+def offers(messages: list[dict[Steps, Leaf]]) -> list[Offer]:
+    """Each value that looks like a channel, the best first."""
+    seen: defaultdict[Steps, list[Leaf]] = defaultdict(list)
+    for found in messages:
+        for steps, leaf in found.items():
+            seen[steps].append(leaf)
+    found_offers = [Offer(each[0], it) for each in seen.values() if (it := _meaning(each))]
+    return sorted(found_offers, key=lambda it: (it.meaning.rank, len(it.leaf.steps), _in_f(it)))
 
 
-def _bare(topic: str) -> Mapping | None:
-    """A lone number, on a topic such as `home/office/temperature`."""
-    parent, _, last = topic.rpartition("/")
-    channel = meaning.channel if (meaning := channel_named(last)) else None
-    if not parent or channel is None or channel in AXES:
+def _in_f(offer: Offer) -> bool:
+    return (offer.meaning.unit or offer.meaning.usual_unit).lower() == "f"
+
+
+def _meaning(history: list[Leaf]) -> Meaning | None:
+    """`history` is one path's leaf in each message."""
+    leaf = history[0]
+    numbers = np.array([each.number for each in history if each.number is not None])
+    meaning = _lettered(leaf) or leaf.meaning
+    if meaning is None or meaning.channel == "t" or (not leaf.steps and meaning.channel in AXES):
         return None
-    return Mapping(channels={channel: "."}, device=Naming(level=-2))
-
-
-def _leaves(node: Any, steps: Steps) -> Iterator[tuple[Steps, Any]]:
-    """Each path to a value. Of an array, the last item stands for all."""
-    if isinstance(node, dict):
-        for key, child in list(node.items())[:200]:
-            if key.isprintable() and 0 < len(key) <= 64:
-                yield from _leaves(child, (*steps, key))
-    elif isinstance(node, list) and node:
-        yield from _leaves(node[-1], (*steps, "*") if isinstance(node[-1], dict) else steps)
-    elif type(node) in (int, float, str):
-        yield steps, node
-
-
-def _path(steps: Steps) -> str:
-    return ".".join(step.replace(".", r"\.") for step in steps)
-
-
-def _device_key(documents: list[Any]) -> str | None:
-    """A key that names the sender. A message's own id doesn't, and never repeats."""
-    if not all(isinstance(document, dict) for document in documents):
+    channel = meaning.channel
+    if channel in ("charging", "worn"):
+        return meaning if device_value(leaf.value) in (0, 1) else None
+    if not len(numbers):
         return None
-    for key in documents[0]:
-        if key.lower() in _DEVICE_KEYS and all(key in document for document in documents):
-            names = {str(document[key]) for document in documents}
-            if key.lower() != "id" or len(names) <= len(documents) / 2:
-                return str(key)
-    return None
-
-
-def _field(steps: Steps) -> tuple[str, str | Field] | None:
-    meaning = channel_named(steps[-1])
-    if meaning is None or meaning.channel not in CHANNELS:
-        return None
-    parents = "_".join(steps[:-1]).lower()
-    if meaning.channel in AXES and any(w in parents for w in ("gyr", "mag", "grav", "color")):
-        return None
+    stated = (str(text) for key, text in leaf.siblings.items() if plain(key) in UNIT_KEYS)
     unit = meaning.unit or meaning.usual_unit
-    return meaning.channel, Field(_path(steps), unit) if unit else _path(steps)
+    unit = unit or next((text for text in stated if conversion(channel, text)), "")
+    usable = " " not in channel and not (unit and not conversion(channel, unit))
+    if channel == "temperature":
+        usable &= not measures_own_heat(leaf.siblings)
+    elif channel == "battery" and not unit:  # it may be volts, or a flag of 0 or 1
+        unit = battery_unit(numbers) or ""
+        usable &= unit == "%" or (unit == "fraction" and bool((numbers % 1).any()))
+    return meaning._replace(unit=unit, match=meaning.match if usable else Match.DOUBTFUL)
 
 
-def _stamp(first: Any, last: Any, elapsed_s: float) -> Stamp | None:
-    """The stamp whose unit makes it the time of day, or else makes it tick like a clock."""
-    earlier = dict(_leaves(first, ()))
-    for steps, value in _leaves(last, ()):
-        meaning = recognise(steps[-1]) if steps else None
-        if meaning is None or meaning.channel != "t":
+def _lettered(leaf: Leaf) -> Meaning | None:
+    """In `{"t": 21.5, "h": 40}`, `t` is no stamp."""
+    values = {key.lower(): value for key, value in leaf.siblings.items()}
+    t, key = values.get("t"), leaf.names[-1].lower() if leaf.names else ""
+    has_humidity = not {"h", "rh", "hum", "humidity"}.isdisjoint(values)
+    if key not in ("t", "h") or not has_humidity or not isinstance(t, int | float):
+        return None
+    channel = "temperature" if key == "t" else "humidity"
+    return Meaning(channel, Match.LOOSE) if -50 < t < 130 else None
+
+
+def _field(offer: Offer) -> str | Field:
+    unit = offer.meaning.unit
+    return Field(offer.leaf.path, unit) if unit and unit != "%" else offer.leaf.path
+
+
+def _stamp(
+    messages: list[tuple[dict[Steps, Leaf], float]], taken: set[Steps], *, is_motion: bool
+) -> Stamp | None:
+    """The nearest stamp that every message has, and that is a date or ticks like a clock."""
+    (first, began), (last, ended) = messages[0], messages[-1]
+    arrays = {(), *map(_array, taken)}
+    for leaf in sorted(last.values(), key=lambda it: ("*" not in it.steps, len(it.steps))):
+        steps, meaning = leaf.steps, leaf.meaning
+        if meaning is None or meaning.channel != "t" or steps in taken:
             continue
-        if isinstance(value, str):
-            return Stamp(_path(steps), "iso")
-        before = earlier.get(steps)
-        ticks = value - before if isinstance(before, int | float) and elapsed_s > 0.5 else 0
-        for unit, per_s in PER_SECOND.items():
-            dated = 1e9 * per_s < value < 4e9 * per_s and not ticks
-            if dated or 0.05 * elapsed_s * per_s < ticks < 50 * elapsed_s * per_s:
-                return Stamp(_path(steps), unit)
+        if _array(steps) not in arrays or not all(steps in found for found, _ in messages):
+            continue
+        stands_still = first[steps].value == leaf.value  # as the time of the last boot does
+        if stands_still and (meaning.match is not Match.EXACT or len(messages) > 1):
+            continue
+        # Only a waveform needs a count since boot.
+        elapsed_s = ended - began if is_motion else 0.0
+        if unit := _time_unit(first[steps], leaf, elapsed_s, ended):
+            return Stamp(leaf.path, unit)
     return None
+
+
+def _array(steps: Steps) -> Steps:
+    return steps[: steps.index("*") + 1] if "*" in steps else ()
+
+
+def _time_unit(first: Leaf, last: Leaf, elapsed_s: float, now: float) -> TimeUnit | None:
+    if last.number is None:
+        return "iso" if str(last.value)[:4].isdigit() else None
+    ticks_a_second = (last.number - (first.number or 0.0)) / elapsed_s if elapsed_s > 0.5 else 0.0
+    for unit, per_s in PER_SECOND.items():
+        seconds = last.number / per_s
+        # A count since boot can be as large as a date, but hardly as today's.
+        if 1e9 < seconds < 4e9 and (not ticks_a_second or abs(seconds - now) < _NEAR_S):
+            return unit
+    return next((u for u, per_s in PER_SECOND.items() if 0.05 < ticks_a_second / per_s < 50), None)

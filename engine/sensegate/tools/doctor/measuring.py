@@ -7,6 +7,7 @@ import numpy as np
 from sensegate.core.channels import AXES, CHANNELS, GRAVITY
 from sensegate.core.health import gravity_fault
 from sensegate.core.samples import Array, Samples
+from sensegate.formats.meanings import battery_unit
 
 _SINCE_BOOT_S = 1e9  # no device has been up for 30 years
 
@@ -21,8 +22,9 @@ def channels(arrivals: list[Arrival]) -> list[str]:
 
 
 def rate_hz(arrivals: list[Arrival]) -> float | None:
-    """Of the first channel: by its stamps where there are any, or else by arrival."""
-    name = channels(arrivals)[0]
+    """Of acceleration, or else of the first channel: by its stamps if any, or else by arrival."""
+    name = "x" if "x" in channels(arrivals) else channels(arrivals)[0]
+    arrivals = [each for each in arrivals if name in each.samples.channels]
     parts = [samples[~np.isnan(samples.column(name))] for samples, _ in arrivals]
     stamps = np.unique(np.concatenate([[], *(part.t for part in parts if part.t is not None)]))
     if len(stamps) > 1:
@@ -65,6 +67,24 @@ def apparent_units(arrivals: list[Arrival]) -> dict[str, str]:
     return units
 
 
+def apparent_scales(arrivals: list[Arrival]) -> dict[str, float]:
+    """Some makers send whole tenths or hundredths: 215 and 452 for 21.5 °C and 45.2%."""
+    scales: dict[str, float] = {}
+    for channel, most in (("humidity", 100), ("temperature", 110)):
+        values = _values(arrivals, (channel,))
+        if len(values) and not (values % 1).any() and most < (middle := np.median(values)) < 10_000:
+            may_be_kelvin = channel == "temperature" and 250 < middle <= 330 and not scales
+            scales |= {} if may_be_kelvin else {channel: 0.1 if middle <= 1000 else 0.01}
+    return scales
+
+
+def battery_doubt(arrivals: list[Arrival]) -> str | None:
+    values = _values(arrivals, ("battery",))
+    if not len(values) or battery_unit(values) == "%":
+        return None
+    return f"battery is {values.max():g}, and is taken as percent; is it a voltage?"
+
+
 def gravity(arrivals: list[Arrival]) -> str | None:
     """None for a device that sends no acceleration."""
     xyz = _values(arrivals, AXES)
@@ -81,7 +101,7 @@ def impossible(arrivals: list[Arrival]) -> list[str]:
         values, (unit, low, high) = _values(arrivals, (name,)), CHANNELS[name]
         if len(values) and not low <= (middle := np.median(values)) <= high:
             found.append(f"{name} is about {middle:g}, outside {low:g} to {high:g} {unit}")
-    return sorted(found)
+    return sorted(found) + list(filter(None, [battery_doubt(arrivals)]))
 
 
 def _values(arrivals: list[Arrival], names: tuple[str, ...]) -> Array:

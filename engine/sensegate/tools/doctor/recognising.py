@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from sensegate.core.channels import CHANNELS
 from sensegate.errors import RefusedError, SensegateError
+from sensegate.formats.device_ids import device_from_name
 from sensegate.formats.limits import parse_json
 from sensegate.formats.mapping import Mapping
 from sensegate.formats.presets import PRESETS
@@ -17,10 +18,11 @@ from sensegate.formats.sources import Source
 from sensegate.formats.topic_filters import wildcards
 from sensegate.mqtt.listening import Heard
 from sensegate.tools.doctor import measuring
-from sensegate.tools.doctor.guessing import guess_mapping, with_units
+from sensegate.tools.doctor.device_names import device_level
+from sensegate.tools.doctor.guessing import MAX_STUDIED, Parsed, guess_mapping
 from sensegate.tools.doctor.measuring import Arrival
 
-# Formats with a shape of their own, which gives them away on any topic.
+# Formats whose payloads or topics can be recognised on any topic.
 _DISTINCT = ("sensor-logger", "sensor-spot", "senml", "airgradient", "esphome")
 _NATIVE = re.compile(rb'\ASG\x01|"(z|co2|cadence)"\s*:')  # marks of a payload meant as native
 
@@ -58,50 +60,79 @@ def attempt(source: Source, messages: list[Heard]) -> Trial:
 
 
 def recognise(messages: list[Heard], native_filter: str) -> Trial | None:
-    """The best reading of one topic. It has only refusals if the format is plain but misused."""
-    topic = messages[0].topic
-    for name, preset in PRESETS.built_in.items():
+    """The best reading of one topic. It has only refusals if the format is clear but misused."""
+    topic, misused = messages[0].topic, None
+    for name, preset in PRESETS.items():
         if preset.topic and wildcards(preset.topic, topic) is not None:
-            return attempt(Source(format=name), messages)
-    for name in _DISTINCT:
+            misused = attempt(Source(format=name), messages)
+            if misused.devices or not misused.refusals:
+                return misused
+    for name in (*_DISTINCT, *["tasmota"] * topic.endswith("/SENSOR")):
         trial = attempt(Source(format=name), messages[:20])
         if trial.merit or any(reason == "gravity" for reason, _ in trial.refusals):
             return attempt(trial.source, messages)
-    if topic.endswith("/SENSOR") and (trial := attempt(Source(format="tasmota"), messages)).merit:
-        return trial
-    native = attempt(Source(), messages)
-    best = max([native, *_guesses(messages)], key=_rank)
+    on_native_topic = wildcards(native_filter, topic) is not None
+    native = attempt(Source(device=None if on_native_topic else _named_in(topic)), messages)
+    best = max([native, *_guesses(messages)], key=lambda it: _rank(it, on_native_topic))
     if best.merit:
         return best
-    meant = wildcards(native_filter, topic) is not None or _NATIVE.search(messages[-1].payload)
-    return native if meant else None
+    return misused or (native if on_native_topic or _NATIVE.search(messages[-1].payload) else None)
 
 
-def _rank(trial: Trial) -> tuple[bool, int]:
-    return bool(trial.merit) and not measuring.apparent_units(trial.arrivals), trial.merit
+def parse(messages: list[Heard]) -> list[Parsed]:
+    """Those that are JSON."""
+    parsed = []
+    for message in messages[:MAX_STUDIED]:
+        with suppress(RefusedError):
+            parsed.append(Parsed(parse_json(message.payload), message.at))
+    return parsed
+
+
+def _named_in(topic: str) -> str | None:
+    """The device of a topic such as `w1/data`, which would otherwise be named `data`."""
+    level = device_level(topic)
+    with suppress(RefusedError):
+        return device_from_name(topic.split("/")[level]) if level < -1 else None
+    return None
+
+
+def _rank(trial: Trial, on_native_topic: bool) -> tuple[int, ...]:
+    """Sound values come first, then the fewest refusals, the most channels, and a device's id."""
+    if not trial.merit:
+        return (0,)
+    doubts = measuring.apparent_units(trial.arrivals) or measuring.battery_doubt(trial.arrivals)
+    refused = sum(count for (reason, _), count in trial.refusals.items() if reason != "empty")
+    form = trial.source.format
+    has_id = isinstance(form, Mapping) and bool(form.device and form.device.path)
+    return 1, not doubts, -refused, trial.merit, has_id and not on_native_topic
 
 
 def _guesses(messages: list[Heard]) -> Iterator[Trial]:
-    documents, arrivals = [], []
-    for message in messages:
-        with suppress(RefusedError):
-            documents.append(parse_json(message.payload))
-            arrivals.append(message.at)
     # A key may be no valid path, or name a unit that we don't know.
     with suppress(SensegateError):
-        if documents and (guess := guess_mapping(messages[0].topic, documents, arrivals)):
+        if guess := guess_mapping(messages[0].topic, parse(messages)):
             for mapping in (guess, replace(guess, t=None)):
-                yield _mended(mapping, messages)
+                yield _completed(mapping, messages)
 
 
-def _mended(mapping: Mapping, messages: list[Heard]) -> Trial:
-    """Try a mapping, after giving it the rate and the units that the messages show."""
+def _completed(mapping: Mapping, messages: list[Heard]) -> Trial:
+    """Try a mapping, after giving it the rate, the scales and the units that the messages show."""
     trial = attempt(Source(format=mapping), messages)
     if mapping.rate is None and not trial.devices:
         counted = attempt(Source(format=replace(mapping, t=None, rate=1.0)), messages).arrivals
         if counted and (rate_hz := measuring.arriving_hz(counted)):
             mapping = replace(mapping, rate=float(f"{rate_hz:.2g}"))
             trial = attempt(Source(format=mapping), messages)
+    if trial.devices and (scales := measuring.apparent_scales(trial.arrivals)):
+        fields = mapping.fields()
+        scaled = {name: replace(fields[name], scale=scale) for name, scale in scales.items()}
+        mapping = replace(mapping, channels=mapping.channels | scaled)
+        trial = attempt(Source(format=mapping), messages)
     if trial.devices and (units := measuring.apparent_units(trial.arrivals)):
-        trial = attempt(Source(format=with_units(mapping, units)), messages)
+        fields = {name: field for name, field in mapping.fields().items() if not field.unit}
+        converted = {
+            name: replace(fields[name], unit=units[name]) for name in fields.keys() & units
+        }
+        mapping = replace(mapping, channels=mapping.channels | converted)
+        trial = attempt(Source(format=mapping), messages)
     return trial

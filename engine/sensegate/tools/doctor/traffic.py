@@ -1,5 +1,6 @@
 """A bounded sample of a broker's traffic."""
 
+import re
 from collections import Counter
 
 from sensegate.mqtt.listening import Heard
@@ -7,6 +8,8 @@ from sensegate.mqtt.listening import Heard
 MAX_TOPICS = 2_000
 MAX_MESSAGES = 1_000  # of each topic
 MAX_BYTES = 64_000_000
+
+_HOME_ASSISTANT = re.compile(r"homeassistant/(status|.*/config)")  # discovery, never a reading
 
 
 class Traffic:
@@ -16,18 +19,21 @@ class Traffic:
         self.topics: dict[str, list[Heard]] = {}
         self.counts: Counter[str] = Counter()
         self.overflowed = False
-        self._ignored, self._bytes = ignored, 0
+        self._ignored = tuple(f"{root.rstrip('/')}/" for root in ignored)
+        self._bytes = 0
 
     def add(self, message: Heard) -> None:
         topic, size = message.topic, len(message.topic) + len(message.payload)
         if f"{topic}/".startswith(self._ignored):  # whole levels: `watch/` keeps `watch1`
             return
-        room = self._bytes + size <= MAX_BYTES
-        if topic not in self.topics and (len(self.topics) >= MAX_TOPICS or not room):
+        if _HOME_ASSISTANT.fullmatch(topic):
+            return
+        fits = self._bytes + size <= MAX_BYTES
+        if topic not in self.topics and (len(self.topics) >= MAX_TOPICS or not fits):
             self.overflowed = True
             return
         self.counts[topic] += 1
         kept = self.topics.setdefault(topic, [])
-        if room and len(kept) < MAX_MESSAGES:
+        if fits and len(kept) < MAX_MESSAGES:
             kept.append(message)
             self._bytes += size
