@@ -3,7 +3,7 @@ BIN := .venv/bin
 # A folder of the public recordings as .tar.xz archives, if you have one: see docs/datasets.md.
 ARCHIVES ?= ../shared/data
 
-.PHONY: demo test test-quick lint test-home-assistant
+.PHONY: demo test test-quick lint test-home-assistant test-arm
 
 demo: .venv/demo.stamp
 	$(BIN)/sensegate demo $(ARGS)
@@ -24,6 +24,9 @@ lint: .venv/dev.stamp
 
 test-home-assistant: .venv/dev.stamp
 	tests/home_assistant/run
+
+test-arm: .venv/dev.stamp $(if $(SENSEGATE_DATA),,data/.stamp)
+	tests/arm/run
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

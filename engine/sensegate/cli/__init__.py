@@ -29,6 +29,7 @@ COMMANDS = {
     "train": "Train a model on labelled recordings.",
     "export": "Turn a checkpoint or an ONNX file into a bundle.",
     "quantise": "Make an int8 bundle, if it scores as well.",
+    "firmware": "Write a model as plain C for a microcontroller.",
     "evaluate": "Score a bundle on labelled recordings.",
     "inspect": "Print a bundle's manifest.",
     "calibrate": "Choose a fall threshold for a budget of false alarms.",
@@ -42,6 +43,7 @@ COMMANDS = {
 _EXTRAS = {
     "bleak": "ble",
     "polar_python": "ble",
+    "emx_onnx_cgen": "firmware",
     "matplotlib": "plot",
     "nats": "fleet",
     **dict.fromkeys(("jinja2", "plotly", "starlette", "uvicorn"), "web"),

@@ -1,0 +1,1 @@
+"""A bundle as plain C99 for a microcontroller: `sensegate firmware`."""
