@@ -76,7 +76,7 @@ class Mosquitto:
 class Client:
     """With a `name`, its session outlasts a broker's restart."""
 
-    def __init__(self, port, *topics, name="", login=None):
+    def __init__(self, port, *topics, name="", login=None, keepalive=60):
         self.messages = []
         ready = threading.Event()
         self.paho = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2, name, clean_session=not name)
@@ -93,7 +93,7 @@ class Client:
         self.paho.on_connect, self.paho.on_subscribe = subscribe, on_subscribe
         self.paho.on_message = lambda _client, _data, message: self.messages.append(message)
         self.paho.reconnect_delay_set(0.1, 0.5)
-        self.paho.connect("127.0.0.1", port)
+        self.paho.connect("127.0.0.1", port, keepalive)
         self.paho.loop_start()
         assert ready.wait(PATIENCE_S), f"the broker did not grant {topics or 'a session'}"
 

@@ -130,6 +130,6 @@ def test_a_fall_does_not_wait_behind_a_backlog_of_rooms(mosquitto, gateway):
 def test_the_docs_name_only_tests_that_exist():
     folder = Path(__file__).parent
     named = re.findall(r"`(test_\w+)`", (folder.parents[1] / "docs/durability.md").read_text())
-    source = "".join(path.read_text() for path in folder.glob("test_*.py"))
+    source = "".join(path.read_text() for path in folder.parent.rglob("test_*.py"))
     assert len(named) > 15
     assert [name for name in named if f"def {name}(" not in source] == []

@@ -3,7 +3,7 @@
 import json
 
 from sensegate import Event
-from sensegate.mqtt.connection import MAX_IN_FLIGHT
+from sensegate.mqtt.connection import MAX_IN_FLIGHT, Limits
 from sensegate.pipelines.config import Config, Pipeline, build_engines
 from sensegate.pipelines.publisher import Publisher
 from sensegate.storage.durable import DurablePipelines
@@ -13,6 +13,8 @@ T0 = 1_800_000_000
 
 
 class UnconfirmingLink:
+    accepted, limits = True, Limits()
+
     def __init__(self):
         self.sent = []
 

@@ -13,6 +13,7 @@ from sensegate.core.engine import Engine
 from sensegate.errors import SensegateError
 from sensegate.gateway.children import Children
 from sensegate.gateway.embedded import start_broker
+from sensegate.gateway.hearing import Hearing
 from sensegate.gateway.programs import programs
 from sensegate.gateway.session import Session
 from sensegate.gateway.workers import WorkerPool
@@ -21,11 +22,14 @@ from sensegate.mqtt.connection import DisconnectedError, wait
 from sensegate.pipelines.config import Config, build_engines, load_config
 from sensegate.pipelines.counters import Counters
 from sensegate.pipelines.metrics import serve_metrics
+from sensegate.pipelines.publisher import Publisher
 from sensegate.process import Signals, notify_systemd, sole_owner
 from sensegate.storage.durable import DurablePipelines
 
 FIRST_RETRY_S, LAST_RETRY_S = 0.1, 5.0
 REPORT_EVERY_S = 5.0
+REPEAT_EVERY_S = 15.0  # an unchanged report, as a sign of life: a broker may have saved `online`
+CHECK_HEARING_EVERY_S = 1.0
 OVERLOAD = 0.95
 FIXED_KEYS = ("mqtt", "state_dir", "prefix", "workers", "metrics")
 DAY_S = 86400
@@ -78,7 +82,7 @@ class Daemon:
         self._offline: str | None = "not connected yet"
         self._logged: set[str] = set()
         self._retry_s = FIRST_RETRY_S
-        self._report = b""
+        self._report, self._repeat_at, self._hearing_due = b"", 0.0, 0.0
         self._reported_at, self._idle_s = time.monotonic(), 0.0
         self._adopt(pipelines.engines)
 
@@ -108,6 +112,8 @@ class Daemon:
         if self._session.online and self._offline:
             self._offline, self._retry_s = None, FIRST_RETRY_S
             self._logged.clear()
+            for drawback in self._session.publisher.limits.drawbacks():
+                log.warning("%s", drawback)
 
     def _connect(self) -> Session:
         config = self._config
@@ -126,6 +132,7 @@ class Daemon:
             if self._pipelines.dirty or self._pipelines.urgent:
                 self._pipelines.commit()
         self._session, self._offline = None, str(error)
+        self._hearing.disconnected()
         free = self._config.mqtt.protocol is None
         trying_older = free and error.try_other_protocol and self._v5
         if free:  # each new try starts from MQTT 5, in case the broker was only restarting
@@ -160,6 +167,7 @@ class Daemon:
 
     def _adopt(self, engines: dict[str, Engine]) -> None:
         self.counters.attach(self._pipelines)
+        self._hearing = Hearing(self._config, self._pipelines, self.counters)
         for name, engine in engines.items():
             engine.table.workers = self._workers
             log.info("pipeline %s: %s, %d devices", name, engine.bundle.id, len(engine))
@@ -175,20 +183,27 @@ class Daemon:
             notify_systemd("WATCHDOG=1")
         self._broker.supervise()
         self._children.supervise()
+        publisher = self._session.publisher if self._session and self._session.online else None
+        if publisher and now >= self._hearing_due:
+            self._hearing_due = now + CHECK_HEARING_EVERY_S
+            self._hearing.check(publisher, now)
         changed = self._assess()
-        session = self._session
-        if session and session.online and (changed or self._reported_at == now or not self._report):
-            report = msgspec.json.encode(self._summary())
-            if report != self._report:
-                self._report = report
-                session.publisher.retain(self._config.topics.report, report)
+        if publisher and (changed or self._reported_at == now or not self._report):
+            self._publish_report(publisher, now)
+
+    def _publish_report(self, publisher: Publisher, now: float) -> None:
+        report, topics = msgspec.json.encode(self._summary()), self._config.topics
+        if report != self._report or now >= self._repeat_at:
+            self._report, self._repeat_at = report, now + REPEAT_EVERY_S
+            publisher.retain(topics.report, report)
+            if not publisher.limits.retain:
+                publisher.retain(topics.status, "online")
 
     def _assess(self) -> bool:
         """Bring the list of troubles up to date, and say whether it changed."""
-        refusal = self._session and self._session.publisher.refusal
-        refusing = refusal and f"the broker refuses events: {refusal}"
-        troubles = [each for each in (self._offline, self._pipelines.trouble, refusing) if each]
-        troubles += self._broker.problems + self._children.problems
+        troubles = [each for each in (self._offline, self._pipelines.trouble) if each]
+        troubles += self._session.publisher.problems if self._session else []
+        troubles += self._broker.problems + self._children.problems + self._hearing.problems
         if troubles == self.counters.troubles:
             return False
         self.counters.troubles = troubles
@@ -210,6 +225,7 @@ class Daemon:
                     if name in counters.lag_s
                     else None,
                     "dropped_samples": engine.dropped,
+                    "hears_nothing": self._hearing.causes.get(name),
                 }
                 for name, engine in pipelines.engines.items()
             },

@@ -1,14 +1,16 @@
 """One persistent MQTT session, driven from the daemon's own loop.
 
 paho's thread is not used: an exception would kill it unseen, and acknowledgements must wait for
-the store. A link is one connection. After a failure, the daemon makes a new one.
+the store. After a failure, the daemon makes a new `Connection`.
 """
 
 import select
 import time
+from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple, Self
 
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
@@ -19,7 +21,44 @@ from sensegate.mqtt.packets import Delivery, WiredClient
 
 SESSION_EXPIRY_S = 30 * 86400
 RECEIVE_MAXIMUM = 1000
-MAX_IN_FLIGHT = 20  # of ours; no common broker allows fewer
+MAX_IN_FLIGHT = 20  # of ours, unless the broker asks for fewer
+PUBLISH_HEADER_BYTES = 10  # at most, beside the topic and the payload
+
+
+class Limits(NamedTuple):
+    """What an MQTT 5 broker says that it will take. It disconnects a client that goes past them."""
+
+    in_flight: int = MAX_IN_FLIGHT
+    packet_bytes: int = 1 << 28
+    qos: int = 1
+    retain: bool = True
+
+    @classmethod
+    def of(cls, connack: Properties) -> Self:
+        """paho itself obeys Server Keep Alive."""
+        usual = cls()
+        return cls(
+            min(getattr(connack, "ReceiveMaximum", usual.in_flight), usual.in_flight),
+            getattr(connack, "MaximumPacketSize", usual.packet_bytes),
+            getattr(connack, "MaximumQoS", usual.qos),
+            bool(getattr(connack, "RetainAvailable", usual.retain)),
+        )
+
+    def fits(self, topic: str, payload: bytes) -> bool:
+        return len(topic.encode()) + len(payload) + PUBLISH_HEADER_BYTES <= self.packet_bytes
+
+    def drawbacks(self) -> list[str]:
+        """What a user of this broker should know."""
+        qos = "the broker takes only QoS 0, so a message may be lost when a connection breaks"
+        retain = "the broker retains nothing, so a new subscriber must wait for the states"
+        return [text for text, able in ((qos, self.qos), (retain, self.retain)) if not able]
+
+
+class _Outgoing(NamedTuple):
+    number: int
+    topic: str
+    payload: bytes
+    retain: bool
 
 
 class DisconnectedError(Exception):
@@ -34,28 +73,18 @@ class Connection:
     def __init__(
         self, broker: Broker, client_id: str, v5: bool, will: tuple[str, str] | None = None
     ) -> None:
-        self.accepted = False
-        self.on_delivered: Callable[[int, str | None], None] = lambda _mid, _refusal: None
-        self._broker, self._failure = broker, ""
+        self.accepted, self.limits = False, Limits()
+        # Called with the number that `publish` gave, and the reason if it was refused.
+        self.on_delivered: Callable[[int, str | None], None] = lambda _number, _refusal: None
+        self._broker, self._client_id, self.v5, self._will = broker, client_id, v5, will
         self._wrong_protocol = False
-        self._opened = time.monotonic()
         self._unacknowledged: list[int] = []
-        self._requests: dict[int | None, Sequence[str]] = {}
-
-        self._client = client = broker.client(WiredClient, client_id, v5=v5)
-        client.max_inflight_messages = MAX_IN_FLIGHT
-        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
-        client.on_subscribe = client.on_unsubscribe = self._on_answer
-        client.on_publish = lambda _client, _data, mid, code, _properties: self.on_delivered(
-            mid, str(code) if code.is_failure else None
-        )
-        if will:
-            client.will_set(*will, qos=1, retain=True)
-        try:
-            client.connect(broker.host, broker.tcp_port, broker.keepalive_s, **_session(v5))
-        except (OSError, UnicodeError) as error:
-            raise DisconnectedError(broker.explain(error)) from error
-        self.wire = client.wire
+        self._requests: dict[int | None, str | None] = {}  # by packet id: the filter subscribed to
+        self._numbers = count(1)
+        self._waiting: deque[_Outgoing] = deque()  # for the CONNACK, or for room in flight
+        self._in_flight: dict[int, int] = {}  # numbers, by packet id
+        self._delivered: list[tuple[int, str | None]] = []  # settled without a PUBACK
+        self._dial()
 
     @property
     def settled(self) -> bool:
@@ -66,18 +95,30 @@ class Connection:
     def unacknowledged(self) -> int:
         return len(self._unacknowledged)
 
+    @property
+    def has_work(self) -> bool:
+        """Whether `read` or `maintain` has something to do that the socket doesn't show."""
+        wire = self.wire
+        return wire.buffered or wire.broken or bool(self._delivered and not wire.congested)
+
     def subscribe(self, filters: Collection[str], stale: Collection[str] = ()) -> None:
-        if filters:
-            self._requests[self._client.subscribe([(each, 1) for each in filters])[1]] = [*filters]
-        if stale:
-            self._requests[self._client.unsubscribe([*stale])[1]] = []
+        """One filter a packet, since brokers limit their number: AWS IoT takes eight."""
+        for each in filters:
+            self._requests[self._client.subscribe(each, 1)[1]] = each
+        for each in stale:
+            self._requests[self._client.unsubscribe(each)[1]] = None
 
     def publish(self, topic: str, payload: bytes | str, *, retain: bool = False) -> int:
-        return self._client.publish(topic, payload, qos=1, retain=retain).mid
+        """At QoS 1, and retained if asked, as far as the broker allows. Gives a serial number."""
+        number = next(self._numbers)
+        data = payload.encode() if isinstance(payload, str) else payload
+        self._waiting.append(_Outgoing(number, topic, data, retain))
+        self._send_waiting()
+        return number
 
     def offer(self, topic: str, payload: bytes) -> None:
         """Publish at QoS 0, unless the broker is slow: it is only worth having now."""
-        if not self.wire.congested:
+        if self.accepted and not self.wire.congested and self.limits.fits(topic, payload):
             self._client.publish(topic, payload)
 
     def read(self, most_bytes: int) -> list[Delivery]:
@@ -95,11 +136,19 @@ class Connection:
     def maintain(self) -> None:
         """Write what is queued and keep the connection alive. Raises once it has failed."""
         self._client.loop_misc()
+        self._send_waiting()
         if self._client.want_write():
             self._client.loop_write()
         self.wire.flush()
         if self.wire.broken:
             self.read(0)  # so that paho learns of it, and says why
+        elif not self.wire.congested:
+            delivered, self._delivered = self._delivered, []
+            for number, refusal in delivered:
+                self.on_delivered(number, refusal)
+        if self._redial:
+            self.close(orderly=False)
+            self._dial()
         if not self.accepted and time.monotonic() - self._opened > CONNECT_TIMEOUT_S:
             self._fail(self._broker.explain(None))
         if self._failure:
@@ -113,14 +162,57 @@ class Connection:
         with suppress(OSError):
             self.wire.close()
 
+    def _dial(self) -> None:
+        broker, self._opened = self._broker, time.monotonic()
+        self._failure, self._redial = "", False
+        self._client = client = broker.client(WiredClient, self._client_id, v5=self.v5)
+        client.max_inflight_messages = 0  # `_send_waiting` counts them
+        client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
+        client.on_subscribe = client.on_unsubscribe = self._on_answer
+        client.on_publish = self._on_publish
+        if self._will:
+            client.will_set(*self._will, qos=self.limits.qos, retain=self.limits.retain)
+        try:
+            client.connect(broker.host, broker.tcp_port, broker.keepalive_s, **_session(self.v5))
+        except (OSError, UnicodeError) as error:
+            raise DisconnectedError(broker.explain(error)) from error
+        self.wire = client.wire
+
+    def _send_waiting(self) -> None:
+        limits = self.limits
+        while self.accepted and self._waiting and len(self._in_flight) < limits.in_flight:
+            number, topic, payload, retain = self._waiting.popleft()
+            if not limits.fits(topic, payload):
+                refusal = f"{len(payload)} bytes are over its limit of {limits.packet_bytes}"
+                self._delivered.append((number, refusal))
+                continue
+            sent = self._client.publish(topic, payload, limits.qos, retain and limits.retain)
+            if limits.qos:
+                self._in_flight[sent.mid] = number
+            else:
+                self._delivered.append((number, None))
+
     def _fail(self, why: str) -> None:
         self._failure = self._failure or why
 
-    def _on_connect(self, _client: Any, _data: Any, _flags: Any, code: ReasonCode, _: Any) -> None:
-        self.accepted = not code.is_failure
-        if code.is_failure:
-            self._wrong_protocol = code == "Unsupported protocol version"
-            self._fail(self._broker.explain(code))
+    def _on_connect(
+        self, _client: Any, _data: Any, _flags: Any, code: ReasonCode, connack: Properties
+    ) -> None:
+        if not code.is_failure:
+            self.accepted, self.limits = True, Limits.of(connack)
+            return
+        # The will is sent before the limits are known, so it may need another try.
+        lesser = self.limits._replace(
+            qos=0 if code == "QoS not supported" else self.limits.qos,
+            retain=self.limits.retain and code != "Retain not supported",
+        )
+        self._redial, self.limits = lesser != self.limits, lesser
+        self._wrong_protocol = code == "Unsupported protocol version"
+        self._fail(self._broker.explain(code))
+
+    def _on_publish(self, _client: Any, _data: Any, mid: int, code: ReasonCode, _: Any) -> None:
+        if number := self._in_flight.pop(mid, None):
+            self.on_delivered(number, str(code) if code.is_failure else None)
 
     def _on_disconnect(self, _client: Any, _data: Any, _flags: Any, code: Any, _: Any) -> None:
         if self.accepted:
@@ -130,9 +222,8 @@ class Connection:
             self._fail(self._broker.explain(None))
 
     def _on_answer(self, _client: Any, _data: Any, mid: int, codes: Any, _: Any) -> None:
-        for topic_filter, code in zip(self._requests.pop(mid, ()), codes, strict=False):
-            if code.is_failure:
-                self._fail(f"the broker refused a subscription to {topic_filter} ({code})")
+        if (topic_filter := self._requests.pop(mid, None)) and codes[0].is_failure:
+            self._fail(f"the broker refused a subscription to {topic_filter} ({codes[0]})")
 
 
 def wait(links: Sequence[Connection], timeout_s: float, wake_fd: int | None = None) -> bool:
@@ -140,7 +231,7 @@ def wait(links: Sequence[Connection], timeout_s: float, wake_fd: int | None = No
     poller = select.poll()
     for link in links:
         link.wire.flush()
-        if link.wire.buffered or link.wire.broken:
+        if link.has_work:
             return True
         writing = select.POLLOUT if link.wire.congested else 0
         poller.register(link.wire.fileno(), select.POLLIN | writing)

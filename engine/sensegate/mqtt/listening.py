@@ -13,6 +13,7 @@ from paho.mqtt.client import Client, MQTTMessage
 from sensegate.errors import SensegateError
 from sensegate.formats.topic_filters import widest
 from sensegate.mqtt.broker import Broker, connected
+from sensegate.mqtt.topics import PROBE
 
 BATCH_S = 0.25
 
@@ -36,7 +37,8 @@ def listen(
 
     def hear(_client: Any, _data: Any, message: MQTTMessage) -> None:
         with suppress(UnicodeError):  # paho decodes the topic here, and a raise ends its thread
-            inbox.put(Heard(message.topic, bytes(message.payload), time.time(), message.retain))
+            if not message.topic.endswith(PROBE):
+                inbox.put(Heard(message.topic, bytes(message.payload), time.time(), message.retain))
 
     with connected(broker) as client:
         client.on_message = hear

@@ -3,6 +3,7 @@
 from typing import Literal
 
 DEFAULT_PREFIX = "sensegate"
+PROBE = "$probe"  # in a device's place: the empty message with which a gateway tests its hearing
 
 Branch = Literal["in", "command", "event", "state", "status/notify"]
 

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 class Counters:
     def __init__(self) -> None:
         self.accepted: Counter[str] = Counter()  # messages, by pipeline
+        self.arrived: Counter[str] = Counter()  # likewise, whether or not they could be used
+        self.echoes: Counter[str] = Counter()  # of the gateway's own probes, by topic
         self.refused: Counter[str] = Counter()  # messages, by reason
         self.events: Counter[tuple[str, str]] = Counter()  # by pipeline and type
         self.dropped: defaultdict[str, Counter[str]] = defaultdict(Counter)  # samples, by reason

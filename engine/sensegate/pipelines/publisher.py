@@ -3,12 +3,14 @@
 import logging
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import msgspec
 
 from sensegate.core.events import Event
-from sensegate.mqtt.connection import MAX_IN_FLIGHT, Connection
+from sensegate.core.incidents import OPEN
+from sensegate.mqtt.connection import Connection, Limits
 from sensegate.pipelines.config import Config
 from sensegate.pipelines.home_assistant import discovery
 from sensegate.pipelines.owner import Key, Pipelines
@@ -16,7 +18,8 @@ from sensegate.pipelines.owner import Key, Pipelines
 RETRY_S = 10.0  # for an event that the broker refused
 STATE_EVERY_S = 2.0  # how often the states of devices that sent something are checked for a change
 STATES_A_TURN = 128  # so that checking them holds up no alarm
-ALARM_PLACES = 8  # of the messages in flight, kept free so that an alarm never waits for one
+ALARM_SHARE = 0.4  # of the messages in flight, kept free so that an alarm never waits for room
+REPEAT_EVERY_S = 30.0  # all states, on a broker that retains nothing
 
 log = logging.getLogger(__name__)
 
@@ -25,17 +28,19 @@ class Publisher:
     """Lives as long as its connection, and starts by sending all that the broker may have lost."""
 
     def __init__(self, connection: Connection, config: Config, pipelines: Pipelines) -> None:
-        self.refusal: str | None = None  # why the broker turned the latest message down
+        self._refusals: dict[str, str] = {}  # why the latest of `events` or `states` was refused
         self._connection, self._config, self._pipelines = connection, config, pipelines
         self._topics = config.topics
         self._alarms: deque[Event] = deque()
         self._others: defaultdict[Key, deque[Event]] = defaultdict(deque)
+        self._logged: set[str] = set()
         self._refused: list[Event] = []
-        self._retry_at = self._check_at = 0.0
+        self._retry_at = self._check_at = self._repeat_at = 0.0
         self._unchecked: list[Key] = []  # devices whose state may have changed
         self._stale: dict[Key, None] = {}  # those next to be checked, as an ordered set
         self._published: dict[Key, int] = {}  # a hash of each retained state
-        self._in_flight: dict[int, Event | None] = {}  # by packet id
+        self._in_flight: dict[int, Event | str] = {}  # an event or a retained topic, by number
+        self._probes: dict[int, Callable[[str | None], None]] = {}
         connection.on_delivered = self._on_delivered
         pipelines.outbox.take_new()
         self._queue(pipelines.outbox)
@@ -51,6 +56,19 @@ class Publisher:
         """Whether `pump` has more states to check without waiting for the broker."""
         return bool(self._unchecked)
 
+    @property
+    def problems(self) -> list[str]:
+        return [f"the broker refuses {what}: {why}" for what, why in self._refusals.items()]
+
+    @property
+    def limits(self) -> Limits:
+        return self._connection.limits
+
+    @property
+    def told_refusals(self) -> bool:
+        """Before MQTT 5, a broker acknowledges even a message that its ACL forbids."""
+        return self._connection.v5
+
     def start_over(self, config: Config) -> None:
         """Send every device's discovery and state again."""
         gone = [key for key in self._published if key[0] not in self._pipelines.engines]
@@ -63,11 +81,22 @@ class Publisher:
         self._check_at = time.monotonic() + STATE_EVERY_S
 
     def retain(self, topic: str, payload: bytes | str) -> None:
-        self._in_flight[self._connection.publish(topic, payload, retain=True)] = None
+        self._in_flight[self._connection.publish(topic, payload, retain=True)] = topic
+
+    def probe(self, topic: str, on_answer: Callable[[str | None], None]) -> None:
+        """Send an empty message. `on_answer` gets the broker's reason if it is refused."""
+        self._probes[self._connection.publish(topic, b"")] = on_answer
 
     def pump(self) -> None:
         """Send as much as the broker will take now."""
-        now = time.monotonic()
+        if self._connection.accepted:
+            self._queue_due(time.monotonic())
+            self._send(self.limits)
+
+    def _queue_due(self, now: float) -> None:
+        if not self.limits.retain and now >= self._repeat_at:
+            self._repeat_at = now + REPEAT_EVERY_S
+            self.start_over(self._config)
         if self._refused and now >= self._retry_at:
             self._queue(self._refused)
             self._refused = []
@@ -77,10 +106,12 @@ class Publisher:
             self.check_states()
         self._refresh(self._unchecked[-STATES_A_TURN:])
         del self._unchecked[-STATES_A_TURN:]
-        while len(self._in_flight) < MAX_IN_FLIGHT:
+
+    def _send(self, limits: Limits) -> None:
+        while len(self._in_flight) < limits.in_flight:
             if self._alarms:
                 self._send_event(self._alarms.popleft())
-            elif len(self._in_flight) >= MAX_IN_FLIGHT - ALARM_PLACES:
+            elif len(self._in_flight) >= limits.in_flight * (1 - ALARM_SHARE):
                 break
             elif self._others:
                 key, queue = next(iter(self._others.items()))
@@ -108,8 +139,8 @@ class Publisher:
     def _send_event(self, event: Event) -> None:
         if event in self._pipelines.outbox:
             key = event.pipeline, event.device
-            mid = self._connection.publish(self._topics.event(*key), event.to_json())
-            self._in_flight[mid] = event
+            number = self._connection.publish(self._topics.event(*key), event.to_json())
+            self._in_flight[number] = event
             if event.alarm:
                 self._send_state(key)  # at once, for whoever missed the event
             else:
@@ -132,20 +163,42 @@ class Publisher:
                 has_alarms=engine.settings.has_alarms,
             )
             self.retain(topic, payload)
-        state = msgspec.json.encode(engine.status(key[1]))
+        state = self._fitted(self._topics.state(*key), engine.status(key[1]))
         if self._published.get(key) != hash(state):
             self._published[key] = hash(state)
             self.retain(self._topics.state(*key), state)
 
-    def _on_delivered(self, mid: int, refusal: str | None) -> None:
-        event = self._in_flight.pop(mid, None)
-        if event is None:
-            return
+    def _fitted(self, topic: str, state: dict[str, Any]) -> bytes:
+        """A state too large for the broker gives up incidents: answered ones, then the oldest."""
+        payload = msgspec.json.encode(state)
+        while state["incidents"] and not self._connection.limits.fits(topic, payload):
+            state["incidents"].remove(min(state["incidents"], key=lambda i: i["stage"] in OPEN))
+            payload = msgspec.json.encode(state)
+        return payload
+
+    def _on_delivered(self, number: int, refusal: str | None) -> None:
+        sent = self._in_flight.pop(number, None)
+        if number in self._probes:
+            self._probes.pop(number)(refusal)
+        elif isinstance(sent, Event):
+            self._note_answer("events", refusal)
+            if refusal is None:
+                self._pipelines.outbox.confirm(sent.id)
+            else:
+                self._refused.append(sent)
+                self._retry_at = time.monotonic() + RETRY_S
+        elif sent and (key := self._topics.address("state", sent)):
+            self._note_answer("states", refusal)
+            if refusal:
+                self._published[key] = 0  # so that it is sent again at its next check
+        elif sent and refusal and refusal not in self._logged:
+            self._logged.add(refusal)
+            log.error("the broker refuses a message to %s: %s", sent, refusal)
+
+    def _note_answer(self, what: str, refusal: str | None) -> None:
         if refusal is None:
-            self._pipelines.outbox.confirm(event.id)
-        else:
-            if refusal != self.refusal:
-                log.error("the broker refuses events (%s); they are kept and tried again", refusal)
-            self._refused.append(event)
-            self._retry_at = time.monotonic() + RETRY_S
-        self.refusal = refusal
+            self._refusals.pop(what, None)
+            return
+        if what not in self._refusals:
+            log.error("the broker refuses %s (%s); they are kept and tried again", what, refusal)
+        self._refusals[what] = refusal

@@ -15,6 +15,7 @@ from sensegate.formats.rival_sensors import Refuse, SensorChoice
 from sensegate.formats.sources import DeviceSamples
 from sensegate.formats.topic_filters import covers, widest, wildcards
 from sensegate.mqtt.packets import Delivery
+from sensegate.mqtt.topics import PROBE
 from sensegate.pipelines.config import Config, Route
 from sensegate.pipelines.counters import Counters
 from sensegate.pipelines.live_traces import LiveTraces
@@ -66,7 +67,9 @@ class Router:
         try:
             if topic.startswith(self._topics.published):
                 return
-            if topic == self._birth:
+            if not message.payload and topic.endswith(PROBE):
+                self._counters.echoes[topic] += 1
+            elif topic == self._birth:
                 self._home_assistant_started |= message.payload == b"online"
             elif message.retain:
                 raise RefusedError("retained", "a retained message may be of any age")
@@ -93,6 +96,7 @@ class Router:
     def _samples(self, topic: str, message: Delivery, now: float) -> None:
         repeat = None
         for place, route in self._matching(topic):
+            self._counters.arrived[route.pipeline] += 1
             parts, refusals = route.source.read(topic, message.payload, now)
             for part in parts:
                 if part.samples.t is None and repeat is None:
