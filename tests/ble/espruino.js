@@ -8,6 +8,7 @@ const { EventEmitter } = require("events");
 
 const files = JSON.parse(process.argv[3]);
 const registers = { 0x18: 0xec, 0x1b: 0 }; // the KX022 as the firmware leaves it: 4 g, 12.5 Hz
+const options = { wakeOnBTN1: true };
 let [timeS, connected, charging, console_, acknowledging] = [0, false, false, true, false];
 let [wrote, screen, buzzes, launched, pollMs, timers, onButton] = ["", [], 0, false, 80, [], null];
 
@@ -47,7 +48,7 @@ const watch = {
       if (!running || (register === 0x18 && !(value & 0x80))) registers[register] = value;
     },
     setPollInterval: (ms) => (pollMs = ms),
-    setOptions() {},
+    setOptions: (changes) => Object.assign(options, changes),
     setLocked() {},
     setLCDPower() {},
     buzz: () => buzzes++,
@@ -82,7 +83,7 @@ const actions = {
     watch.Bangle.emit("charging", on);
   },
   data: (text) => console_ || watch.Bluetooth.emit("data", text),
-  button: (state) => onButton({ state }),
+  button: (state) => options.wakeOnBTN1 || onButton({ state }), // a locked watch swallows it
   touch: () => watch.Bangle.emit("touch"),
   kill: () => watch.E.emit("kill"),
   acknowledge: (on) => (acknowledging = on), // each line at once, as a bridge does

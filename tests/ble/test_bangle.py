@@ -65,6 +65,14 @@ def test_a_blow_sends_its_lead_in_and_no_heartbeat_vouches_for_it(start):
     assert (np.diff(beats[:, 1]) > 0).all()
 
 
+def test_a_stuck_or_stalled_sensor_is_not_vouched_for(start):
+    watch = start()
+    beats = spans(watch.feel(*still(2, 50)) + watch.feel(*still(60, 1000)), "watched")
+    assert not ((beats[:, 0] < 55) & (beats[:, 1] > 55)).any()
+    assert beats[beats[:, 1] < 55, 1].max() > 49 and 880 < beats[-1, 1] < 905
+    assert watch.now["screen"][1] == "NOT WATCHED"
+
+
 def test_jogging_is_sent_only_as_it_ends(start):
     chunks = spans(start().feel(*still(2, 200, *range(20, 150))), "xyz")
     assert 140 < chunks[0, 0] < 142

@@ -4,13 +4,15 @@
 var storage = require("Storage");
 var settings = storage.readJSON("sensegate.json", true) || {};
 
-var BLOW_G = settings.blow_g === undefined ? 1.8 : settings.blow_g; // 0 streams everything
+var BLOW_G = settings.blow_g === undefined ? 1.6 : settings.blow_g; // 0 streams everything
 var PERIOD_MS = 40;
+var HOLE_MS = 500; // a longer pause between samples was not watched
 var CHUNK = 10; // samples in a message
 var SETTLE_MS = 2000; // a run of blows, as in jogging, is sent only once it has ended
 var LEAD_IN_CHUNKS = 25; // 10 s, of which SETTLE_MS follow the blow
 var TAIL_MS = 14000; // after the blow: time for the gateway to decide, and to ask for more
 var HEARTBEAT_MS = 14000; // a gateway allows 30 s of silence
+var STUCK_MS = 900000; // a sensor that hasn't changed for this long is not watching
 var BATTERY_MS = 300000;
 var MAX_QUEUED = 300; // two minutes of samples, kept while out of range
 var RESEND_MS = 2000;
@@ -77,8 +79,10 @@ var blowMs = null; // the latest blow, until its burst starts
 var burstUntilMs = 0;
 var quietFromMs = 0; // since when samples have been watched without a break, and not sent
 var coveredMs = 0; // up to when the gateway has been sent samples or a heartbeat
-var heartbeatMs = 0;
+var heartbeatMs = -HEARTBEAT_MS;
 var heartbeat = null;
+var magnitude = 0;
+var changedMs = 0;
 
 function streaming() {
   return !BLOW_G || prompt.stream || lastMs < burstUntilMs;
@@ -87,6 +91,7 @@ function streaming() {
 function claimWatched(toMs) {
   heartbeatMs = lastMs;
   if (toMs - Math.max(coveredMs, quietFromMs) < 2 * PERIOD_MS) return;
+  if (lastMs - changedMs > STUCK_MS) return;
   coveredMs = toMs;
   // Out of range, a heartbeat replaces the last one, which it covers too.
   var start = '["watched",' + quietFromMs + ",";
@@ -121,13 +126,18 @@ function onAcceleration(a) {
   var ms = now();
   // Samples of a chunk are taken to be evenly spaced, so a missed one ends it.
   if (filled && ms - lastMs > 1.75 * PERIOD_MS) closeChunk();
-  if (ms - lastMs > 1000) quietFromMs = ms;
+  if (ms - lastMs > HOLE_MS) {
+    claimWatched(blowMs === null ? lastMs : blowMs);
+    quietFromMs = ms;
+  }
   if (!filled) firstMs = ms;
   lastMs = ms;
   // The firmware scales for a range of 4 g, so at 8 g it reports half.
   chunk[filled * 3] = Math.round(a.x * 2000);
   chunk[filled * 3 + 1] = Math.round(a.y * 2000);
   chunk[filled * 3 + 2] = Math.round(a.z * 2000);
+  if (a.mag !== magnitude) changedMs = ms;
+  magnitude = a.mag;
   if (a.mag * 2 > BLOW_G) blowMs = ms;
   if (++filled === CHUNK) closeChunk();
 }
@@ -169,8 +179,8 @@ function draw() {
   if (lines.join() === shown) return;
   shown = lines.join();
   g.reset().clear().setFontAlign(0, 0);
-  g.setFont("Vector", lines[0].length > 5 ? 26 : 60).drawString(lines[0], 88, 55);
-  g.setFont("Vector", 20).drawString(lines[1], 88, 115).drawString(lines[2], 88, 145);
+  g.setFont("Vector", lines[0].length > 5 ? 22 : 56).drawString(lines[0], 88, 55);
+  g.setFont("Vector", 18).drawString(lines[1], 88, 115).drawString(lines[2], 88, 145);
 }
 
 function callForHelp() {
@@ -184,6 +194,7 @@ function callForHelp() {
 
 function onButton(event) {
   if (event.state) {
+    light();
     if (!holding) holding = setTimeout(callForHelp, HOLD_MS);
     return;
   }
@@ -219,10 +230,14 @@ function onData(text) {
 
 var askedMs = 0;
 
-function ask() {
-  askedMs = now();
+function light() {
   Bangle.setLocked(false);
   Bangle.setLCDPower(1);
+}
+
+function ask() {
+  askedMs = now();
+  light();
   Bangle.buzz(300);
 }
 
@@ -257,21 +272,25 @@ NRF.on("disconnect", function () {
   prompt.watched = prompt.stream = false;
 });
 
-// Power saving would slow the accelerometer after a still minute; a held button would leave the app.
-Bangle.setOptions({ powerSave: false, btnLoadTimeout: 0 });
+Bangle.setOptions({
+  powerSave: false, // it slows the accelerometer after a still minute
+  btnLoadTimeout: 0, // a held button would leave the app
+  wakeOnBTN1: false, // a press that wakes the watch is not passed on
+  lcdPowerTimeout: 0, // nor is any press while the screen is off
+});
 setAccelerometer(0x74, 0x41, PERIOD_MS); // 8 g, 25 Hz
 Bangle.on("accel", onAcceleration);
 Bangle.on("charging", sendBattery);
 setWatch(onButton, BTN1, { repeat: true, edge: "both", debounce: 25 });
 setInterval(everySecond, 1000);
 
-// The way out, which a wearer can't take by accident: touch the screen while on the charger.
+// The way out, which a wearer can't take by accident: on the charger, press and then touch.
 Bangle.on("touch", function () {
   if (Bangle.isCharging()) Bangle.showLauncher();
 });
 E.on("kill", function () {
   setAccelerometer(0x6c, 0, 80); // the firmware's own 4 g and 12.5 Hz
-  Bangle.setOptions({ powerSave: true, btnLoadTimeout: 1500 });
+  Bangle.setOptions({ powerSave: true, btnLoadTimeout: 1500, wakeOnBTN1: true });
 });
 
 if (storage.read(SOS_FILE)) sendUrgently('["sos"]');
