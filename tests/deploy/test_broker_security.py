@@ -82,6 +82,18 @@ def test_a_device_writes_only_its_own_topic_and_only_operators_command(locked, g
     assert "sensegate-secret" not in gateway.log
 
 
+def test_the_gateways_login_lets_notify_ring_and_pass_on_an_answer(locked, gateway, ntfy):
+    login = {"username": "sensegate", "password": "sensegate-secret"}
+    wearers = {"Ann": {"device": "fall/w1", "contacts": [ntfy.url("bob")]}}
+    gateway.configure(locked.port, mqtt=login, wearers=wearers).start()
+    operator = locked.client("sensegate/#", login=("operator", "operator-secret"))
+    operator.publish("sensegate/command/fall/w1", "sos")
+    ntfy.tap(ntfy.awaits("bob", "Ann needs help"), "I'm on it")
+    assert until(lambda: operator.events("answered"))[0]["by"] == "Contact 1"
+    assert operator.payloads("sensegate/status/notify") == [b"online"]
+    gateway.stop()
+
+
 def test_a_wrong_password_is_explained_and_never_shown(locked, gateway):
     login = {"username": "sensegate", "password": "hunter2"}
     gateway.configure(locked.port, mqtt=login).start(wait=False)

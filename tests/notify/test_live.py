@@ -7,6 +7,7 @@ import socket
 import subprocess
 import threading
 import time
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -16,7 +17,7 @@ import yaml
 
 from sensegate.formats.native import encode
 from tests import excerpts
-from tests.broker import PATIENCE_S, until
+from tests.broker import PATIENCE_S, Client, free_port, until
 from tests.command import SENSEGATE, sensegate
 
 ANN, BOB, CAROL = "ann-s3cret", "bob-s3cret", "carol-s3cret"
@@ -193,6 +194,31 @@ def test_on_a_server_with_logins_a_button_carries_none(mosquitto, ntfy, gateway)
     assert client.json("sensegate/state/fall/w1")[-1]["incidents"][0]["stage"] == "cancelled"
     gateway.stop()
     assert "s3cret" not in gateway.log + str([each.payload for each in client.messages])
+
+
+def test_a_reload_changes_whom_it_rings_and_refuses_a_bad_url(ntfy, gateway, monkeypatch):
+    monkeypatch.setenv("PATH", f"{gateway.config.parent}{os.pathsep}{os.environ['PATH']}")
+    (mosquitto := gateway.config.with_name("mosquitto")).write_text("#!/bin/sh\nexit 3\n")
+    mosquitto.chmod(0o755)  # so that the broker is amqtt, which no other test here uses
+
+    def configure(url):
+        ann = wearers(ntfy, contacts=[url], next_contact_s=2)
+        return gateway.configure(port, mqtt={"embedded": True}, wearers=ann)
+
+    port = free_port()
+    configure(ntfy.url(BOB)).start()
+    with closing(Client(port, "sensegate/state/#")) as client:
+        client.publish("sensegate/command/fall/w1", "sos")
+        old_ring = ntfy.awaits(BOB, "Ann needs help")
+        configure("nfty://127.0.0.1/s3cret").signal(signal.SIGHUP)
+        gateway.logs("not reloaded")
+        configure(ntfy.url(CAROL)).signal(signal.SIGHUP)
+        ntfy.awaits(CAROL, "Ann needs help")
+        ntfy.tap(old_ring, "I'm on it")
+        assert until(lambda: answers(client)) == ["Contact 1"]
+    gateway.stop()
+    assert len(ntfy.messages(ANN, "Help is being called")) == 1
+    assert "s3cret" not in gateway.log and "crashed" not in gateway.log
 
 
 def test_a_disk_that_fails_stops_no_ring(mosquitto, ntfy, gateway, tmp_path):
