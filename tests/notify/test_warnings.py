@@ -63,6 +63,13 @@ def test_a_crash_that_takes_notify_along_is_told_at_once_and_only_once():
     assert titles(home.until(200))[1:] == ["sensegate is working again"]
 
 
+def test_a_crash_in_the_middle_of_a_call_tells_those_who_were_not_rung_yet():
+    home = quiet_home().say("sos").until(25)
+    home.notifier.gateway_crashed(home.now)
+    (warning,) = home.until(26).got("Carol")
+    assert warning.body.startswith("Ann needs help, and nobody has answered yet.")
+
+
 def test_a_sensor_that_comes_and_goes_all_day_gives_a_few_messages():
     home = quiet_home()
     for spell in range(200):

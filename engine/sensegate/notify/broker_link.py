@@ -27,7 +27,6 @@ class Lost(NamedTuple):
 class Heard(NamedTuple):
     topic: str
     payload: bytes
-    retained: bool
 
 
 class BrokerLink:
@@ -106,4 +105,4 @@ class BrokerLink:
             client.loop_stop()
 
     def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
-        self._post(Heard(message.topic, bytes(message.payload), message.retain))
+        self._post(Heard(message.topic, bytes(message.payload)))

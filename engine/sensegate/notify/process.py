@@ -158,11 +158,10 @@ class NotifyProcess:
     def _hear(self, heard: Heard) -> None:
         notifier, now = self._notifier, self._now()
         if heard.topic == self._topics.notify_status:
-            if heard.payload == b"offline" and not heard.retained:  # an earlier connection's will
+            if heard.payload == b"offline":  # an earlier connection's will
                 self._link.publish(heard.topic, "online", retain=True)
             return
-        if not heard.retained:
-            notifier.hear_gateway(now)
+        notifier.hear_gateway(now)
         if heard.topic == self._topics.status:
             notifier.hear_status(heard.payload.decode(errors="replace"))
         elif device := self._devices.get(heard.topic):

@@ -68,7 +68,7 @@ class Notifier:
         self._status = status
 
     def hear_gateway(self, now: float) -> None:
-        """The gateway has just published something: the broker did not merely retain it."""
+        """Call this for each message from the gateway. Retained ones come only on connecting."""
         self._gateway_heard = now
 
     def gateway_crashed(self, now: float) -> None:
@@ -176,12 +176,13 @@ class Notifier:
             return
         # A contact hears only of their own wearers.
         people: dict[str, tuple[Person, list[str]]] = {}
+        waiting = {each.circle.name for each in self.watches.values() if each.is_calling(now)}
         for watch in self.watches.values():
             for contact in watch.circle.contacts:
                 people.setdefault(contact.url, (contact, []))[1].append(watch.circle.name)
         for contact, names in people.values():
             if outage:
-                words = wording.outage(names, outage)
+                words = wording.outage(names, outage, [n for n in names if n in waiting])
                 yield from trouble.warnings("gateway", [contact], "urgent", words, now)
             yield from trouble.all_clears("gateway", [contact], wording.outage_over(names), now)
 

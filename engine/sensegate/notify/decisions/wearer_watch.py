@@ -98,6 +98,10 @@ class WearerWatch:
         self._forget(now)
         self._observe(gateway_up, now)
 
+    def is_calling(self, now: float) -> bool:
+        cases = self.memory.cases.values()
+        return any(each.is_ringing(now) and not each.incident.test for each in cases)
+
     def wanted(self, now: float) -> Iterator[Wanted]:
         cases = list(self.memory.cases.values())
         waiting = [each for each in cases if each.incident.stage == "waiting" and each.open]

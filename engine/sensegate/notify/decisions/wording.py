@@ -88,8 +88,10 @@ def overtaken(words: Words) -> Words:
     return words._replace(body=f"Things have changed, so please answer again.\n{words.body}")
 
 
-def outage(names: Sequence[str], cause: str) -> Words:
-    body = f"{_sentence(cause)} Until this is mended, no alarm is raised for {', '.join(names)}."
+def outage(names: Sequence[str], cause: str, waiting: Sequence[str]) -> Words:
+    """`waiting` names those whose call for help is unanswered, in case the ringing ends too."""
+    body = "".join(f"{name} needs help, and nobody has answered yet.\n" for name in waiting)
+    body += f"{_sentence(cause)} Until this is mended, no alarm is raised for {', '.join(names)}."
     return Words("sensegate is not working", body)
 
 
