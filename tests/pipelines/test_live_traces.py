@@ -55,7 +55,7 @@ def test_a_page_shows_each_step_once_through_a_stall_and_breaks_at_a_gap(engine,
     mirror.hear("s/status", b"online", True, 0.0)
 
     def exchange(second):
-        mirror.look(second)
+        mirror.note_viewer(second)
         following = mirror.follow(("p", "d"), 0.0)
         watch.request(msgspec.json.encode(mirror.request(0.0)), T0 + second)
         for topic, payload in watch.messages(T0 + second):

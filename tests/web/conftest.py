@@ -1,5 +1,5 @@
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -8,6 +8,7 @@ from sensegate.pipelines.config import load_config
 from sensegate.web.server import Dashboard
 from tests.broker import PATIENCE_S
 from tests.needs import need
+from tests.web.home import PIPELINES, Home
 
 
 @pytest.fixture
@@ -28,8 +29,37 @@ def serve(servers):
     return start
 
 
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory):
+    names = {"Ann": "w1", "Bea": "w2", "Cy": "w3", "Di": "w4", "Mrs Müller": "w5", "Flo": "w6"}
+    wearers = {
+        name: {"device": f"fall/{device}", "contacts": ["json://127.0.0.1:1"]}
+        for name, device in names.items()
+    }
+    settings = {"wearers": wearers, "notify": {"standalone": True}}
+    with closing(Home(tmp_path_factory.mktemp("home"), settings)) as home:
+        yield home
+
+
+@pytest.fixture
+def home(shared_home, serve):
+    """One gateway serves many tests, so each takes devices of its own. `url` is a new dashboard."""
+    shared_home.url = serve(shared_home.gateway.config)
+    yield shared_home
+    shared_home.end_all_alarms()
+
+
+@pytest.fixture
+def own_home(tmp_path):
+    """For a test that needs an empty gateway, or that stops it."""
+    pipelines = {name: PIPELINES[name] for name in ("fall", "rooms")}
+    with closing(Home(tmp_path, pipelines=pipelines)) as home:
+        yield home
+
+
 @pytest.fixture(scope="module")
 def browser():
+    """Not for the whole session: Playwright's event loop would break other tests' asyncio.run."""
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     need(program, "Chromium")
     expect.set_options(timeout=PATIENCE_S * 1000)

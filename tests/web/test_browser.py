@@ -1,48 +1,35 @@
-"""The dashboard in Chromium, with a real broker and the real daemon."""
+"""Devices, charts and history in Chromium, with a real broker and the real daemon."""
 
 import csv
 import re
 import signal
+import subprocess
 import time
+from datetime import datetime
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from sensegate import Samples
 from sensegate.core.playback import chunks
+from sensegate_export.datasets.runs import read_stryder
 from tests.broker import until
 from tests.excerpts import dated, falls
-from tests.wrist import falling, send
+from tests.web.tab import PHONE, at, button, drawn, fits, tokyo
+from tests.wrist import falling, joined, send
 
-PHONE = {"width": 360, "height": 740}
 MARKUP = "<img src=x onerror=boom()> &amp; 100%?"
 
 
-def drawn(page, name):
-    """The traces that Plotly drew in a chart, by name."""
-    chart = page.get_by_role("img", name=name).first
-    expect(chart.locator("path.js-line").first).to_be_attached()
-    return {trace["name"]: trace for trace in chart.evaluate("element => element.data")}
-
-
-def fits(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
-
-
-def test_a_real_fall_is_seen_explained_and_marked_false(data, mosquitto, gateway, serve, page):
-    gateway.configure(mosquitto.port).start()
-    client = mosquitto.client("sensegate/state/#", "sensegate/event/#")
-    page.goto(serve(gateway.config))
-    expect(page.get_by_role("heading", name="No devices yet")).to_be_visible()
-    expect(page.locator("pre")).to_contain_text("sensegate simulate")
-
+def test_a_real_fall_is_seen_explained_and_marked_false(data, home, page):
+    client = home.client
+    page.goto(home.url)
     send(client, "grandma", chunks(dated(falls(data)[0], time.time() - 20), 1.0))
     expect(page.get_by_role("heading", name="Fall: grandma")).to_be_visible()
     expect(page).to_have_title(re.compile("ALARM"))
-    [fall] = until(lambda: client.events("fall"))
-    until(lambda: client.json("sensegate/state/fall/grandma")[-1]["alarm"] == fall)
 
-    page.get_by_role("link", name="See what happened").click()
+    page.get_by_role("link", name="See what happened").first.click()
     traces = drawn(page, "Acceleration")
     assert list(traces) == ["attention", "x", "y", "z"]
     assert sum(traces["attention"]["y"]) == pytest.approx(1, abs=0.01)
@@ -50,69 +37,53 @@ def test_a_real_fall_is_seen_explained_and_marked_false(data, mosquitto, gateway
     assert abs(traces["x"]["x"][felt.argmax()]) < 0.5  # seconds from the impact
 
     page.get_by_role("button", name="False alarm").click()
-    expect(page.get_by_text("Marked as a false alarm.")).to_be_visible()
+    expect(page.locator("article")).to_contain_text("Marked as a false alarm")
     expect(page).not_to_have_title(re.compile("ALARM"))
-    newcomer = mosquitto.client("sensegate/state/#")
+    newcomer = home.broker.client("sensegate/state/fall/grandma")
     [retained] = until(lambda: newcomer.json("sensegate/state/fall/grandma"))
     assert (retained["alarm"], retained["learned"]["false_alarms"]) == (None, 1)
 
-    page.get_by_role("button", name="Confirm fall").click()  # a second thought
-    expect(page.get_by_role("status")).to_have_text("Recorded as a real fall.")
 
-    page.get_by_role("link", name="History").click()
-    page.get_by_label("Event", exact=False).first.select_option("fall")
-    page.get_by_role("button", name="Filter").click()
-    expect(page).to_have_url(re.compile("type=fall.*zone=Asia%2FTokyo"))
-    expect(page.locator("tbody tr")).to_have_text([re.compile("Fall.*grandma.*confirmed", re.S)])
-    tokyo = time.strftime("%H:%M:%S", time.gmtime(fall["t"] + 9 * 3600))
-    expect(page.locator("tbody time")).to_contain_text(tokyo)
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download CSV").click()
-    rows = csv.DictReader(download.value.path().read_text().splitlines())
-    assert [row["id"] for row in rows] == [fall["id"]]
-
-
-def test_a_phone_and_a_keyboard_will_do_and_names_stay_text(mosquitto, gateway, serve, page):
-    pipelines = {"fall": {"model": "fall", "detector": {"threshold": 0.3}, "silent_after_s": 900}}
-    gateway.configure(mosquitto.port, pipelines).start()
-    client = mosquitto.client("sensegate/state/#")
+def test_a_phone_and_a_keyboard_will_do_and_names_stay_text(home, page):
+    client = home.client
     messages = falling(time.time() - 15)
     send(client, MARKUP, messages[:4])
     client.publish("sensegate/in/fall/<b>bold", "not JSON")
     page.set_viewport_size(PHONE)
     page.emulate_media(color_scheme="dark")
-    page.goto(serve(gateway.config))
+    page.goto(home.url)
 
     page.get_by_role("link", name=MARKUP).click()
     expect(page.get_by_role("heading", level=1)).to_contain_text(MARKUP)
     expect(page.get_by_text("50 Hz", exact=True)).to_be_visible()
-    expect(page.get_by_text("alarm above 0.3")).to_be_visible()
+    expect(page.get_by_text("alarm above 0.")).to_be_visible()
     assert list(drawn(page, "Acceleration")) == ["x", "y", "z"]
     send(client, MARKUP, messages[4:])
-    until(lambda: max(drawn(page, "Model's score")["fall"]["y"]) > 0.3, "the fall's scores")
+    until(lambda: max(drawn(page, "Model's score")["fall"]["y"]) > 0.5, "the fall's scores")
     expect(page.get_by_role("link", name=f"Fall: {MARKUP}")).to_be_visible()
     assert fits(page)
 
     page.get_by_role("link", name="Gateway", exact=True).click()
     expect(page.locator("#refused")).to_contain_text("sensegate/in/fall/<b>bold")
-    page.locator("#models summary").press("Enter")
+    page.locator("#model-fall summary").press("Enter")
     expect(page.get_by_role("heading", name="Credit")).to_be_visible()
     assert fits(page)
     assert page.locator("main img, #refused b").count() == 0
 
     page.get_by_role("link", name="Overview").click()
-    acknowledge = page.get_by_role("button", name="Acknowledge")
+    acknowledge = button(page, "Acknowledge")
     expect(acknowledge).to_be_visible()
-    for _ in range(10):
+    for _ in range(12):
         page.keyboard.press("Tab")
         if page.evaluate("document.activeElement.textContent") == "Acknowledge":
             break
-    # A newer alarm takes the first place, and must not take the focus with it.
-    send(client, "other", falling(time.time() - 15))
+    # A worse alarm takes the first place, and must not take the focus with it.
+    home.command("fall/other", "sos")
     expect(acknowledge).to_have_count(2)
+    expect(acknowledge.last).to_be_enabled()
     assert fits(page)
     page.keyboard.press("Enter")
-    expect(page.locator("article h2")).to_have_text(["Fall: other"])
+    expect(page.locator(".incident:not(.answered) h2")).to_have_text(["other needs help"])
     until(lambda: client.json(f"sensegate/state/fall/{MARKUP}")[-1]["alarm"] is None)
 
 
@@ -149,3 +120,106 @@ def test_a_thousand_devices_and_every_way_to_lose_them(mosquitto, gateway, serve
     servers.close()
     expect(page.get_by_text("This page has lost the dashboard")).to_be_visible()
     expect(healthy).to_have_count(0)
+
+
+def test_the_empty_overviews_command_gives_a_live_signal(own_home, serve, page):
+    page.goto(serve(own_home.gateway.config))
+    expect(page.get_by_role("heading", name="No devices yet")).to_be_visible()
+    command = page.locator("details", has_text="sensegate/in/fall/+").locator("pre").inner_text()
+    with subprocess.Popen(["sh", "-c", f"exec {command}"], stdout=subprocess.DEVNULL) as pasted:
+        try:
+            expect(page.get_by_role("link", name="simulated")).to_be_visible()
+            page.reload()
+            expect(page.locator("pre:visible")).to_have_text([re.compile("simulate .* rooms")])
+            page.get_by_role("link", name="simulated").click()
+            first = drawn(page, "Acceleration")["x"]["x"][-1]
+            until(lambda: drawn(page, "Acceleration")["x"]["x"][-1] > first, "newer samples")
+            until(lambda: len(drawn(page, "Model's score")["fall"]["y"]) > 50, "scores")
+            expect(page.get_by_text("Sensor OK")).to_be_visible()
+        finally:
+            pasted.send_signal(signal.SIGINT)
+    assert pasted.returncode == 0
+
+
+def unix(wall_clock):
+    """A chart's time, which is the browser's, in Tokyo."""
+    return datetime.fromisoformat(f"{wall_clock}+09:00").timestamp()
+
+
+def test_a_rooms_fault_runs_to_now_whatever_is_decided_meanwhile(home, page):
+    minutes = np.arange(180)
+    room = {
+        "temperature": np.where(minutes < 60, 21 + minutes / 100, 700),
+        "light": np.where(minutes < 100, 0, 500),
+        "co2": np.where(minutes < 100, 420 + minutes % 3, 8 * minutes),
+    }
+    home.send("rooms/hall", Samples(room, t=time.time() - 3 * 3600 - 600 + 60 * minutes))
+    until(lambda: home.client.events("occupied") and home.state("rooms/hall")["health"] == "fault")
+    [fault] = [each for each in home.client.events("fault") if each["device"] == "hall"]
+    assert fault["t"] < home.client.events("occupied")[-1]["t"]
+    opened = time.time()
+    page.goto(at(home.url, "/device/rooms/hall"))
+    start, end, _ = map(unix, drawn(page, "A timeline")["fault"]["x"])
+    assert (start, end > opened) == (pytest.approx(fault["t"], abs=1), True)
+
+
+def test_a_long_run_is_shown_whole_and_a_real_one_has_a_readable_axis(data, home, page):
+    t = np.arange(4 * 3600.0)
+    run = Samples(
+        {"speed": 3 + 0.1 * np.sin(t / 50), "cadence": 170 + t % 3}, t=time.time() - t[-1] + t
+    )
+    real = max(
+        (each.samples for each in read_stryder(data)),
+        key=lambda samples: np.mean(samples.column("speed") < 0.5),
+    )
+    real = dated(real, time.time() - np.ptp(real.t))
+    for name, samples in {"long": run, "real": real}.items():
+        for message in chunks(samples, 1800.0):
+            home.send(f"pace/{name}", message)
+
+    page.goto(at(home.url, "/device/pace/long"))
+    expect(page.locator("#totals")).to_contain_text(re.compile(r"43\.[12]\d km.*5:33 min", re.S))
+    expect(page.locator("#splits li")).to_have_count(43)
+    pace = drawn(page, "Pace")["pace"]["x"]
+    assert unix(pace[-1]) - unix(pace[0]) == pytest.approx(4 * 3600, abs=30)
+
+    page.goto(at(home.url, "/device/pace/real"))
+    expect(page.locator("#splits li")).to_have_count(int(np.nansum(real.column("speed")) / 1000))
+    assert "stopped" in drawn(page, "A timeline")
+    labels = page.get_by_role("img", name="Pace").locator(".ytick").all_text_contents()
+    seconds = [60 * int(label[:-3]) + int(label[-2:]) for label in labels]
+    assert len(labels) >= 4
+    assert min(seconds) < 1000 / np.nanmedian(real.column("speed")) < max(seconds) <= 600
+
+
+def test_filters_and_searches_find_everything_and_the_csv_has_the_answers(home, page):
+    _, fall = home.fall("w5")
+    in_g = {"t": fall["t"] + 5, "rate": 50, "x": [0.01, 0.02] * 150, "y": [0] * 300, "z": [1] * 300}
+    home.send("fall/w5", in_g)
+    home.send("hasty/w7", joined(falling(time.time() - 15)))
+    page.goto(home.url)
+    names = page.locator("tbody th a")
+    page.get_by_role("link", name="Silent").click()
+    expect(page.locator("tbody .alarm-row th a")).to_have_text(["w7"])
+    page.get_by_role("link", name="Fault").click()
+    expect(page.locator("tbody .alarm-row th a")).to_have_text(["Mrs Müller"])
+    page.get_by_role("searchbox").fill("muller")
+    with page.expect_navigation(url=re.compile("search=muller&show=fault")):
+        page.get_by_role("searchbox").press("Enter")
+    expect(page.locator(".chips [aria-current]")).to_contain_text("Fault")
+    expect(names).to_have_text(["Mrs Müller"])
+
+    home.command("fall/w5", "false_alarm", by="Bob")
+    until(lambda: home.stages("fall/w5") == ["cancelled"])
+    page.get_by_role("link", name="History").click()
+    page.get_by_label("Wearer or device").fill("müller")
+    page.get_by_label("Event", exact=False).first.select_option("fall")
+    page.get_by_label("Wearer or device").press("Enter")
+    expect(page).to_have_url(re.compile("type=fall.*zone=Asia%2FTokyo"))
+    expect(page.locator("tbody tr")).to_have_text([re.compile("Mrs Müller.*alarm by Bob", re.S)])
+    expect(page.locator("tbody time")).to_contain_text(tokyo(fall["t"]))
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    [row] = csv.DictReader(download.value.path().read_text("utf-8").splitlines())
+    assert (row["id"], row["wearer"]) == (fall["id"], "Mrs Müller")
+    assert (row["answer"], row["answered_by"]) == ("false_alarm", "Bob")

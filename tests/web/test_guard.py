@@ -73,7 +73,8 @@ def test_by_default_every_path_needs_the_token(config, serve):
     origin, _, token = url.partition("/?token=")
     for path in ("/", "/banner", "/history.csv", "/plotly.js", "/static/live.js", "/nowhere"):
         assert visit(origin, path).status == 401
-    assert visit(origin, "/answer", ANSWER).status == 401
+    for path in ("/answer", "/control"):
+        assert visit(origin, path, ANSWER).status == 401
     for wrong in ("", token[:-1], "%C3%A9"):
         refused = visit(origin, f"/?token={wrong}")
         assert (refused.status, refused.headers["set-cookie"]) == (401, None)
@@ -137,8 +138,12 @@ def test_a_bad_answer_is_named(config, serve):
     changes = [{"command": "reset"}, {"id": None}, {"device": "+"}, {"pipeline": "../in"}]
     for change in [*changes, {"device": "w" * 5000}]:
         response = visit(url, "/answer", ANSWER | change)
-        assert (response.status, response.text[:25]) == (400, "This answer can't be read")
-    assert visit(url, "/answer", ANSWER).status == 404
+        assert (response.status, response.text[:26]) == (400, "This command can't be read")
+    assert visit(url, "/answer", ANSWER).text == "Not sent: this alarm is too old to answer."
+    pause = {"pipeline": "fall", "device": "w1", "command": "pause"}
+    for change in ({"command": "sos"}, {"seconds": 0}, {"seconds": 1e6}, {"by": "a\nb"}):
+        assert visit(url, "/control", pause | change).status == 400
+    assert visit(url, "/control", pause).text == "Not sent: the gateway lists no such device."
 
 
 def test_the_command_works_as_an_operator_under_the_shipped_acl(locked, gateway, tmp_path):  # noqa: F811

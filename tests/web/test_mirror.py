@@ -8,7 +8,7 @@ from sensegate.core.events import Event
 from sensegate.pipelines.live_traces import Request
 from sensegate.web import words
 from sensegate.web.device_list import list_devices
-from sensegate.web.mirror import ATTENTION_S, PATIENCE_S, Mirror
+from sensegate.web.mirror import ROSTER_TIMEOUT_S, VIEWER_TIMEOUT_S, Mirror
 
 FALL = Event("fall", "fall", "w1", 1.8e9, "fall@1", {"score": 0.9})
 
@@ -24,13 +24,13 @@ def roster(mirror, *devices, **options):
 
 
 def groups(mirror, now=0.0):
-    return [(row.device.name, row.group) for row in list_devices(mirror, "", "", 1, now).rows]
+    return [(row.name, row.groups[0]) for row in list_devices(mirror, "", "", 1, now).rows]
 
 
 @pytest.fixture
 def mirror():
     mirror = Mirror("home/gate")
-    mirror.look(0.0)
+    mirror.note_viewer(0.0)
     mirror.connected(0.0)
     tell(mirror, "status", b"online")
     tell(mirror, "state/fall/w1", {"health": "ok", "down": False})
@@ -39,20 +39,20 @@ def mirror():
 
 def test_retained_messages_alone_never_look_healthy(mirror):
     roster(mirror, "w1", retained=True)
-    assert (mirror.contact(0.0).level, groups(mirror)) == ("checking", [("w1", "unknown")])
-    assert mirror.contact(PATIENCE_S + 1).title == "The gateway is not answering"
+    assert (mirror.link(0.0).level, groups(mirror)) == ("checking", [("w1", "unknown")])
+    assert mirror.link(ROSTER_TIMEOUT_S + 1).title == "The gateway is not answering"
 
 
 def test_health_lasts_only_while_rosters_come(mirror):
     roster(mirror, "w1")
     assert groups(mirror) == [("w1", "ok")]
-    assert groups(mirror, PATIENCE_S + 1) == [("w1", "unknown")]
+    assert groups(mirror, ROSTER_TIMEOUT_S + 1) == [("w1", "unknown")]
 
 
 def test_a_state_that_the_gateway_has_forgotten_is_unknown(mirror):
     roster(mirror, "w1")
     roster(mirror, now=60.0)
-    assert (mirror.contact(60.0).level, groups(mirror, 60.0)) == ("online", [("w1", "unknown")])
+    assert (mirror.link(60.0).level, groups(mirror, 60.0)) == ("online", [("w1", "unknown")])
 
 
 def test_a_state_that_never_came_is_fetched_again(mirror):
@@ -69,7 +69,7 @@ def test_the_worst_come_first_and_numbers_count(mirror):
     roster(mirror, "w1", "a10", "a9", "b", "c", "down")
     assert [name for name, _ in groups(mirror)] == ["w1", "down", "c", "b", "a9", "a10"]
     [row] = list_devices(mirror, "", "alarm", 99, 0.0).rows
-    assert words.wearer(row) == "The sensor can't tell how they are now."
+    assert row.groups == ["alarm", "silent"]
 
 
 @pytest.mark.parametrize(
@@ -78,6 +78,10 @@ def test_the_worst_come_first_and_numbers_count(mirror):
         b"\xff",
         {"health": 1},
         {"health": "ok", "alarm": {"t": 1}},
+        {
+            "health": "ok",
+            "incidents": [{"id": "", "stage": "asking", "events": [], "answer_to": ""}],
+        },
         {"health": "ok", "alarm": FALL.to_dict() | {"score": "high"}},
         {"health": "ok", "alarm": FALL.to_dict() | {"device": "w2"}},
     ],
@@ -88,9 +92,7 @@ def test_an_alarm_outlasts_garbage_and_a_reconnection(mirror, garbage):
         tell(mirror, "state/fall/w1", garbage)
     assert mirror.devices["fall", "w1"].state.health == "fault"
     mirror.connected(1.0)
-    assert mirror.alarms() == [FALL]
-    tell(mirror, "state/fall/w1", b"")
-    assert not mirror.devices
+    assert [incident.alarm for incident in mirror.incidents.open()] == [FALL]
 
 
 def test_it_asks_only_for_what_someone_is_looking_at(mirror):
@@ -99,9 +101,9 @@ def test_it_asks_only_for_what_someone_is_looking_at(mirror):
     assert mirror.request(1.0) == Request((key,), (key,), models=True)
     tell(mirror, "trace/stream/fall/w1", {"steps": {"t": [1], "rows": [[0, 0, None]]}})
     assert mirror.request(1.0).trails == ()
-    mirror.look(ATTENTION_S)
-    assert mirror.request(ATTENTION_S + 1) == Request()
-    assert mirror.request(2 * ATTENTION_S + 1) is None
+    mirror.note_viewer(VIEWER_TIMEOUT_S)
+    assert mirror.request(VIEWER_TIMEOUT_S + 1) == Request()
+    assert mirror.request(2 * VIEWER_TIMEOUT_S + 1) is None
 
 
 @pytest.mark.parametrize(

@@ -76,32 +76,31 @@ def test_alarms_are_answered_without_the_store(mosquitto, gateway, serve, tmp_pa
         stuck.sendall(request.encode() * 5)
         send(client, "w1", falling(time.time() - 15))
         [fall] = until(lambda: client.events("fall"))
-        text = shown(url, f"/event/{fall['id']}", "Active alarm")
+        text = shown(url, f"/event/{fall['id']}", "Nobody has answered yet")
     assert "holds no store" in text
     assert "holds no store" in visit(url, "/history").text
     assert visit(url, "/history.csv").status == 404
     shown(url, "/device/fall/w1", "Acceleration")
 
-    answer = {"pipeline": "fall", "device": "w1", "command": "confirmed", "id": fall["id"]}
-    assert visit(url, "/answer", answer).text == "Recorded as a real fall."
+    answer = {"pipeline": "fall", "device": "w1", "command": "false_alarm", "id": fall["id"]}
+    assert visit(url, "/answer", answer).status in (200, 202)
+    shown(url, f"/event/{fall['id']}", "Marked as a false alarm")
     sent = until(lambda: client.json("sensegate/command/fall/w1"))
-    assert sent == [{"command": "confirmed", "id": fall["id"]}]
+    assert sent == [{"command": "false_alarm", "id": fall["id"], "by": "the dashboard"}]
     gateway.stop()
     shown(url, "/", "The gateway is stopped")
+    late = visit(url, "/control", {"pipeline": "fall", "device": "w1", "command": "pause"})
+    assert (late.status, late.text) == (503, "Not sent: the gateway is stopped.")
 
 
-def test_an_answer_is_not_called_done_until_it_is(mosquitto, gateway, serve, monkeypatch):
-    monkeypatch.setattr("sensegate.web.answers.PATIENCE_S", 0.2)
-    gateway.configure(mosquitto.port).start()
-    url, client = serve(gateway.config), mosquitto.client("sensegate/event/#")
-    send(client, "w1", falling(time.time() - 15))
-    [fall] = until(lambda: client.events("fall"))
-    shown(url, "/", "See what happened")
-    gateway.kill()
-    assert "See what happened" in shown(url, "/", "The gateway is offline")
+def test_a_name_follows_the_config_and_its_secrets_never_show(gateway, serve):
+    def name(wearer):
+        wearers = {wearer: {"device": "fall/w1", "contacts": ["json://127.0.0.1:1/s3cret"]}}
+        return gateway.configure(free_port(), wearers=wearers).config
 
-    answer = {"pipeline": "fall", "device": "w1", "command": "acknowledge", "id": fall["id"]}
-    assert visit(url, "/answer", answer).status == 202
-    mosquitto.stop()
-    shown(url, "/", "be reached")
-    assert visit(url, "/answer", answer).status == 503
+    url = serve(name("Ann"))
+    assert "Ann" in visit(url).text
+    name("<Bea>")
+    shown(url, "/", "&lt;Bea&gt;")
+    for path in ("/", "/device/fall/w1", "/gateway", "/history"):
+        assert "s3cret" not in visit(url, path).text

@@ -15,9 +15,11 @@ from sensegate.core.playback import play
 from sensegate.errors import SensegateError
 from sensegate.formats.recordings import write_csv
 from sensegate.picture.png import MAX_POINTS, Plot
+from sensegate.picture.run import add_up
 from sensegate.picture.timeline import timeline_panels
 from tests.excerpts import bundle, recording
 from tests.toy import T0, toy
+from tests.web.home import SEIZURE
 from tests.wrist import falling, joined
 
 
@@ -45,6 +47,35 @@ def test_a_silent_room_is_not_drawn_as_occupied():
         "occupied": [[10, 20], [30, 40]],
         "silent": [[20, 30]],
     }
+
+
+def test_a_fault_ends_only_when_the_device_recovers():
+    types = ("vacant", "fault", "occupied", "recovered", "silent", "vacant")
+    events = [event(10.0 * number, name) for number, name in enumerate(types)]
+    [lanes] = timeline_panels(events, 60.0, PresenceSettings())
+    assert spans(lanes) == {
+        "vacant": [[0, 10], [50, 60]],
+        "fault": [[10, 30]],
+        "occupied": [[30, 40]],
+        "silent": [[40, 50]],
+    }
+
+
+@pytest.mark.parametrize("stop_s", [30, 900])  # after the longer, splits count from 1 again
+def test_a_runs_distance_and_time_leave_out_its_stops(stop_s):
+    speed = np.concatenate([np.full(500, 3.0), np.zeros(stop_s), np.full(600, 4.0)])
+    samples = Samples({"speed": speed, "cadence": 170.0 * (speed > 0)}, t=T0, rate_hz=1)
+    run = add_up(play(bundle("pace"), {"d": samples})["d"].events, PaceSettings().every_s)
+    assert (run.distance_m, run.moving_s) == pytest.approx((3900, 1100), rel=0.01)
+    assert [split.pace_s_per_km for split in run.splits][::2] == pytest.approx([333.3, 250], abs=1)
+
+
+def test_a_users_own_alarm_is_marked_and_shown_close_up():
+    model = toy(channels=("eeg",), task="binary", detector=SEIZURE)
+    t = np.arange(500) / 25
+    drawn = figure(model, Samples({"eeg": np.where(t < 10, 0.1, 0.9) + t / 1e3}, t=T0 + t))
+    assert [text.get_text() for text in drawn[0][1].texts] == ["seizure"]
+    assert drawn[-1][1].get_xlabel().startswith("seconds from the seizure at 10.0 seconds")
 
 
 def test_a_run_shows_where_its_pace_was_estimated_and_breaks_at_a_stop():
@@ -83,10 +114,9 @@ def test_thinning_a_long_recording_keeps_its_peak_and_its_gap():
     assert (np.nanmax(y), np.isnan(y).sum()) == (77, 1)
 
 
-@pytest.mark.parametrize(("seconds", "scale"), [(15, 1.0), (15, 0.1), (1, 1.0)])
-def test_replay_prints_the_same_events_and_writes_a_png(tmp_path, capsys, seconds, scale):
+@pytest.mark.parametrize("seconds", [15, 1])
+def test_replay_prints_the_same_events_and_writes_a_png(tmp_path, capsys, seconds):
     samples, path = joined(falling(T0, seconds)), tmp_path / "$cost^$.csv"
-    samples.values[:] *= scale
     write_csv(path, samples)
     options = {"model": "fall", "unit": "m/s2"}
     replay([path], **options)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from sensegate.demo.stage import run_demo
+from sensegate.demo.run import run_demo
 
 
 def command(

@@ -1,4 +1,4 @@
-"""The demo's screen. All that it shows of a decision was heard from the broker."""
+"""The demo's screen. Every decision that it shows came from the daemon, through the broker."""
 
 from collections import defaultdict, deque
 from typing import Any
@@ -8,6 +8,7 @@ from rich.panel import Panel
 from rich.table import Table
 from rich.text import Text
 
+from sensegate.core.incidents import OPEN
 from sensegate.demo.devices import Tick
 from sensegate.picture.panels import minutes
 
@@ -25,7 +26,7 @@ def describe(event: Payload) -> str:
     elif "score" in event:
         detail = f"score {event['score']:.2f}"
     else:
-        detail = event.get("cause", "")
+        detail = event.get("cause") or event.get("reason") or event.get("command") or ""
     return f"{event['pipeline'] + '/' + event['device']:<22}{kind:<14}{detail}".rstrip()
 
 
@@ -46,7 +47,7 @@ class View:
         self._states: dict[str, Payload] = {}
         self._events: deque[Text] = deque(maxlen=EVENTS)
 
-    def acted(self, stream: str, tick: Tick) -> None:
+    def sent(self, stream: str, tick: Tick) -> None:
         self._doing[stream] = tick.doing
         self._charts[stream].append(BARS[min(int(tick.level * len(BARS)), len(BARS) - 1)])
 
@@ -56,7 +57,7 @@ class View:
     def heard_event(self, line: str, event: Payload) -> None:
         # A runner's pace comes every few seconds, and the table above already shows it.
         if event["event_type"] != "pace" or f"pace/{event['device']}" not in self._doing:
-            style = "bold red" if event["event_type"] == "fall" else ""
+            style = "bold red" if _is_alarm(event) else ""
             self._events.append(Text(line, style, no_wrap=True, overflow="ellipsis"))
 
     def __rich__(self) -> RenderableType:
@@ -74,9 +75,17 @@ class View:
         )
 
 
+def _is_alarm(event: Payload) -> bool:
+    return bool(event.get("incident") == event["id"] or event["event_type"] == "needs_help")
+
+
 def _decision(state: Payload) -> Text:
-    if state.get("alarm"):
-        return Text("FALL" if state.get("down") else "FALL (up again)", "bold white on red")
+    if incidents := [each for each in state.get("incidents", []) if each["stage"] in OPEN]:
+        newest = incidents[-1]
+        if any(each["stage"] == "needs_help" for each in incidents):
+            return Text("NEEDS HELP", "bold white on red")
+        alarm = newest["events"][0]["event_type"].upper()
+        return Text(alarm if newest["down"] else f"{alarm} (up again)", "bold white on red")
     if state.get("speed"):
         return Text(_pace(state), "green")
     if state.get("occupied") is not None:

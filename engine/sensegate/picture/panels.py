@@ -4,10 +4,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sensegate.core.channels import AXES, CHANNELS
 from sensegate.core.detectors.base import DetectorSettings
-from sensegate.core.detectors.fall import FallSettings
 from sensegate.core.detectors.presence import PresenceSettings
 from sensegate.core.examples import Example
 from sensegate.core.samples import Array
@@ -30,6 +30,7 @@ class Panel(Struct, frozen=True):
     scale: Literal["linear", "probability", "pace", "lanes"] = "linear"
     thresholds: dict[str, float] = {}
     attention: Line | None = None
+    ticks: list[int] = []  # of a `pace`, whose axis runs from the first to the last
 
 
 class Rows(NamedTuple):
@@ -51,13 +52,13 @@ def score_panel(scores: Rows, manifest: Manifest, settings: DetectorSettings) ->
     return Panel("Model's score", lines, scale="probability", thresholds=_thresholds(settings))
 
 
-def example_panel(example: Example) -> Panel:
-    """A fall's acceleration under its attention, in seconds from the impact."""
+def example_panels(example: Example) -> list[Panel]:
+    """The signals around an alarm under the model's attention, in seconds from the alarm."""
     steps = Rows(example.t - example.event.t, example.x)
-    lines = _lines(steps, example.channels, np.inf)[: len(AXES)]
+    panels = _by_channel(_lines(steps, example.channels, np.inf), {})
     t, weights = np.array(example.attention_t) - example.event.t, np.array(example.attention)
     attention = Line("attention", t, weights) if len(t) else None
-    return Panel("Acceleration", lines, _unit("x"), attention=attention)
+    return [replace(panel, attention=attention) for panel in panels]
 
 
 def minutes(seconds: float) -> str:
@@ -66,14 +67,13 @@ def minutes(seconds: float) -> str:
 
 
 def _thresholds(settings: DetectorSettings) -> dict[str, float]:
-    if isinstance(settings, FallSettings):
-        return {"alarm above": settings.alarm_above}
     if isinstance(settings, PresenceSettings):
         return {
             f"{settings.on_event} above": settings.on_above,
             f"{settings.off_event} below": settings.off_below,
         }
-    return {}
+    alarm_above = getattr(settings, "alarm_above", None)
+    return {} if alarm_above is None else {"alarm above": alarm_above}
 
 
 def _lines(rows: Rows, names: tuple[str, ...], gap_s: float) -> list[Line]:
@@ -92,7 +92,7 @@ def _by_channel(lines: list[Line], units: dict[str, str]) -> list[Panel]:
         if np.isfinite(line.values).any():
             groups.setdefault(_title(line.name), []).append(line)
     return [
-        Panel(title, group, units[group[0].name] or _unit(group[0].name))
+        Panel(title, group, units.get(group[0].name) or _unit(group[0].name))
         for title, group in groups.items()
     ]
 

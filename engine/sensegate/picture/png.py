@@ -1,4 +1,4 @@
-"""Recordings as one picture, off line: the dashboard's panels, drawn by matplotlib."""
+"""Recordings as one PNG: the dashboard's panels, drawn by matplotlib."""
 
 import math
 from collections import defaultdict
@@ -11,12 +11,10 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
-from matplotlib.ticker import MultipleLocator
 from numpy.typing import NDArray
 
 from sensegate.core.detectors.base import DetectorSettings, Trace
 from sensegate.core.events import Event, iso_time
-from sensegate.core.outcome import ALARMS
 from sensegate.core.playback import Played
 from sensegate.core.samples import Array
 from sensegate.model.manifest import Manifest
@@ -24,7 +22,7 @@ from sensegate.picture.panels import (
     Line,
     Panel,
     Rows,
-    example_panel,
+    example_panels,
     minutes,
     score_panel,
     signal_panels,
@@ -36,14 +34,13 @@ MAX_CLOSE_UPS = 3
 MAX_NAMED_MARKS = 12
 MAX_POINTS = 4000  # of a line; more than the picture has pixels
 
-_MARKED = (*ALARMS, "got_up", "fault")
 _COLOURS = ("#1d5fd1", "#0b7f6b", "#8a3fc2", "#b95f00", "#c22a7a", "#4c5666")
 _DASHES = ((), (4, 1.5), (1, 1), (5, 1.5, 1, 1.5), (2, 3), (9, 1.5))
 _RED, _AMBER, _GREY = "#b3171f", "#ffb020", "#586374"
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
 _Y2K = 946_684_800  # earlier stamps count from a boot or a start, and name no date
 _STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # a name with a dollar sign is still a name
+    "text.parse_math": False,  # or a dollar sign in a device's name would start a formula
     "figure.constrained_layout.w_pad": 0.12,
     "figure.constrained_layout.h_pad": 0.06,
     "font.size": 9,
@@ -105,11 +102,11 @@ def _draw_recording(part: SubFigure, panels: list[Panel], played: Played) -> Non
     start, end = min(times, default=0.0), max(times, default=0.0)
     unit, unit_s = next((each for each in _UNITS if end - start >= 3 * each[1]), ("seconds", 1))
     axis = _Axis(start, unit_s)
-    examples = sorted(played.examples, key=lambda each: -each.event.details["score"])
+    examples = sorted(played.examples, key=lambda each: -each.event.details.get("score", 0))
     examples = sorted(examples[:MAX_CLOSE_UPS], key=lambda each: each.event.t)
     ratios = [1.0] * len(panels) + [1.6] * bool(examples)
     grid = part.add_gridspec(len(ratios), max(len(examples), 1), height_ratios=ratios)
-    marks = [event for event in played.events if event.event_type in _MARKED]
+    marks = [event for event in played.events if _is_marked(event)]
 
     for row, panel in enumerate(panels):
         axes = part.add_subplot(grid[row, :])
@@ -123,11 +120,17 @@ def _draw_recording(part: SubFigure, panels: list[Panel], played: Played) -> Non
 
     for column, example in enumerate(examples):
         axes = part.add_subplot(grid[-1, column])
-        _draw_panel(axes, example_panel(example), _Axis(0.0, 1.0))
-        at, score = (example.event.t - start) / unit_s, example.event.details["score"]
-        axes.set(xlabel=f"seconds from the fall at {at:.1f} {unit}, score {score:.2f}", xmargin=0)
+        _draw_panel(axes, example_panels(example)[0], _Axis(0.0, 1.0))
+        alarm = example.event
+        at = f"{alarm.event_type.replace('_', ' ')} at {(alarm.t - start) / unit_s:.1f} {unit}"
+        score = f", score {alarm.details['score']:.2f}" if "score" in alarm.details else ""
+        axes.set(xlabel=f"seconds from the {at}{score}", xmargin=0)
         if len(examples) > 1:  # the legend needs the title's room
             axes.set_title("")
+
+
+def _is_marked(event: Event) -> bool:
+    return event.alarm or "incident" in event.details or event.event_type == "fault"
 
 
 def _draw_panel(axes: Axes, panel: Panel, axis: _Axis) -> None:
@@ -159,12 +162,8 @@ def _scale(axes: Axes, panel: Panel) -> None:
         axes.set_yticks(range(len(panel.lines)), [line.name for line in panel.lines])
         axes.set_ylim(len(panel.lines) - 0.5, -0.5)
     elif panel.scale == "pace":
-        # A stop at a crossing must not flatten the rest of the run.
-        fast, slow = np.nanpercentile(panel.lines[0].values, (0, 97))
-        axes.set_ylim(slow + 15, fast - 15)
-        step_s = next((each for each in (15, 30, 60, 120) if 5 * each > slow - fast), 300)
-        axes.yaxis.set_major_locator(MultipleLocator(step_s))
-        axes.yaxis.set_major_formatter(lambda seconds, _: minutes(seconds))
+        axes.set_yticks(panel.ticks, [*map(minutes, panel.ticks)])
+        axes.set_ylim(panel.ticks[-1], panel.ticks[0])
 
 
 def _shade(axes: Axes, attention: Line) -> Artist:
@@ -178,7 +177,7 @@ def _shade(axes: Axes, attention: Line) -> Artist:
 def _mark(axes: Axes, events: list[Event], axis: _Axis, named: bool) -> None:
     for event in events:
         x = (event.t - axis.zero) / axis.unit_s
-        colour = _RED if event.event_type in ALARMS else _GREY
+        colour = _RED if event.alarm else _GREY
         axes.axvline(x, color=colour, linewidth=0.9, alpha=0.7, zorder=1.8)
         if named and len(events) <= MAX_NAMED_MARKS:
             label = event.event_type.replace("_", " ")

@@ -1,67 +1,123 @@
-"""The overview's list of devices: judged, counted, the worst first, and a page at a time."""
+"""The overview's list of devices: searched, filtered, the worst first, and a page at a time."""
 
 import math
 import re
+import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
+from sensegate.core.wear import LOW_BATTERY
+from sensegate.pipelines.live_traces import Key
+from sensegate.web.incidents import Incident
 from sensegate.web.mirror import Device, Mirror
 
 PAGE = 50
-GROUPS = ("alarm", "fault", "silent", "unknown", "ok")  # in the order of the list
+# The filters and their labels, the worst first. A device can be in several.
+GROUPS = {
+    "alarm": "Alarm",
+    "fault": "Fault",
+    "silent": "Silent",
+    "unknown": "Unknown",
+    "paused": "Paused or off",
+    "battery": "Low battery",
+    "ok": "OK",
+}
+_RANKS = {group: rank for rank, group in enumerate(("alarm", "down", *list(GROUPS)[1:]))}
 
 
 class Row(NamedTuple):
     device: Device
+    wearer: str | None
     health: str  # fault, silent, unknown or ok
-    age_s: float | None
+    age_s: float | None  # of its latest message
+    alarms: list[Incident]  # the open ones, the most urgent first
 
     @property
-    def group(self) -> str:
-        return "alarm" if self.device.alarm else self.health
+    def name(self) -> str:
+        return self.wearer or self.device.id
 
     @property
     def cause(self) -> str | None:
         state = self.device.state
         return state.cause if state and self.health in ("fault", "silent") else None
 
+    @property
+    def low_battery(self) -> bool:
+        state = self.device.state
+        if not state or state.battery is None or state.charging:
+            return False
+        return state.battery <= max(LOW_BATTERY)
+
+    @property
+    def groups(self) -> list[str]:
+        state = self.device.state
+        member = {
+            "alarm": self.alarms,
+            self.health: self.health != "ok",
+            "paused": state and (state.paused_until or state.off_body),
+            "battery": self.low_battery,
+        }
+        return [group for group, belongs in member.items() if belongs] or ["ok"]
+
 
 class DeviceList(NamedTuple):
     rows: list[Row]
-    counts: Counter[str]  # by group, of those that match the search
+    total: int  # that match the search
+    counts: Counter[str]  # of those, by group
     page: int
     pages: int
 
 
-def judge(device: Device, listed_since: float, now: float) -> Row:
-    health = device.state.health if device.state and device.listed >= listed_since else "unknown"
-    age_s = None if device.arrived is None else now - device.arrived
-    return Row(device, health if health in GROUPS[1:] else "unknown", age_s)
+def device_rows(mirror: Mirror, keys: Iterable[Key], now: float) -> list[Row]:
+    """The worst first."""
+    trusted_since = mirror.trusted_since(now)
+
+    def row(key: Key) -> Row:
+        device = mirror.device(key)
+        health = device.state.health if device.state and device.listed >= trusted_since else ""
+        alarms = [incident for incident in mirror.incidents.of(key) if incident.open]
+        return Row(
+            device,
+            mirror.wearers.get(key),
+            health if health in ("fault", "silent", "ok") else "unknown",
+            None if device.arrived is None else now - device.arrived,
+            sorted(alarms, key=lambda incident: (incident.urgency, incident.alarm.t)),
+        )
+
+    return sorted(map(row, keys), key=_place)
 
 
 def list_devices(mirror: Mirror, search: str, group: str, page: int, now: float) -> DeviceList:
-    words, listed_since = search.casefold().split(), mirror.listed_since(now)
-    rows = [
-        judge(device, listed_since, now)
-        for device in mirror.devices.values()
-        if all(word in f"{device.pipeline}/{device.name}".casefold() for word in words)
-    ]
-    counts = Counter(row.group for row in rows)
-    rows = sorted((row for row in rows if group in ("", row.group)), key=_place)
+    keys = [key for key in mirror.device_keys() if matches(search, key, mirror.name(key))]
+    found = device_rows(mirror, keys, now)
+    counts = Counter(group for row in found for group in row.groups)
+    rows = [row for row in found if not group or group in row.groups]
     pages = max(math.ceil(len(rows) / PAGE), 1)
     page = min(max(page, 1), pages)
-    return DeviceList(rows[(page - 1) * PAGE : page * PAGE], counts, page, pages)
+    return DeviceList(rows[(page - 1) * PAGE : page * PAGE], len(found), counts, page, pages)
 
 
-def _place(row: Row) -> tuple[int, str, str]:
+def matches(search: str, key: Key, name: str) -> bool:
+    """Whether each word is in the wearer's name or the device's, whatever its case and accents."""
+    return all(word in _folded(f"{name} {key[0]}/{key[1]}") for word in _folded(search).split())
+
+
+def _place(row: Row) -> tuple[int, bool, str, str]:
+    """Someone who is still down comes before any fault, even once their alarm is answered."""
     device = row.device
-    down = device.state and device.state.down  # even once acknowledged, that comes before faults
-    rank = 2 * GROUPS.index(row.group)
-    return min(rank, 1) if down else rank, device.pipeline, _natural(device.name)
+    groups = [*row.groups, *(["down"] if device.state and device.state.down else [])]
+    return min(map(_RANKS.__getitem__, groups)), not row.wearer, device.pipeline, _natural(row.name)
+
+
+@lru_cache(maxsize=1 << 15)
+def _folded(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 @lru_cache(maxsize=1 << 15)
 def _natural(name: str) -> str:
-    """Puts room-9 before room-10."""
-    return re.sub(r"\d+", lambda number: number[0].zfill(12), name.casefold())
+    """Puts room-9 before room-10. Ends with the name itself, so that no two names tie."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(12), _folded(name)) + f"\0{name}"

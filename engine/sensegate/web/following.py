@@ -1,21 +1,21 @@
-"""A device that someone has open: its latest steps, scores and events, and their charts."""
+"""A device whose page is open: its latest steps, scores and events, and their charts."""
 
-import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
-from sensegate.core.events import Event
+from sensegate.core.detectors.pace import PaceSettings
+from sensegate.core.events import HEALTH_EVENTS, Event
 from sensegate.picture.panels import Panel, Rows, score_panel, signal_panels
+from sensegate.picture.run import Run, add_up, last_run
 from sensegate.picture.timeline import timeline_panels
 from sensegate.pipelines.live_traces import Model, Series, Update
 
 KEPT_STEPS = 750
-KEPT_EVENTS = 2000
+KEPT_EVENTS = 25_000  # a run of over a day, at a pace every 4 s
 MIN_SPAN_STEPS = 250  # so that a new device's few steps don't stretch over the whole chart
 TIMELINE_S = 86400.0
-BETWEEN_RUNS_S = 1800.0
 
 
 class Chart(NamedTuple):
@@ -26,7 +26,7 @@ class Chart(NamedTuple):
 
 class Following:
     def __init__(self, now: float) -> None:
-        self.wanted = now  # when a page last showed it
+        self.last_shown = now
         self.has_trail = self.has_history = False
         self._steps = self._scores = Rows(np.empty(0), np.empty((0, 0)))
         self._events: dict[str, Event] = {}
@@ -36,7 +36,10 @@ class Following:
         """Oldest first."""
         return list(self._events.values())
 
-    def note(self, events: Iterable[Event]) -> None:
+    def event(self, event_id: str) -> Event | None:
+        return self._events.get(event_id)
+
+    def add_events(self, events: Iterable[Event]) -> None:
         merged = self._events | {event.id: event for event in events}
         self._events = dict(sorted(merged.items(), key=lambda item: item[1].t)[-KEPT_EVENTS:])
 
@@ -57,20 +60,24 @@ class Following:
         count = np.clip((end - steps.t[0]) * manifest.rate_hz, MIN_SPAN_STEPS, KEPT_STEPS)
         return Chart(panels, end - float(count) / manifest.rate_hz, end)
 
-    def timeline(self, model: Model) -> Chart | None:
-        """The last day by the device's own stamps, or its last run."""
-        if not (events := _last_run(self.events)):
+    def timeline(self, model: Model, unix_now: float) -> Chart | None:
+        """A runner's whole last run, or any other device's last day."""
+        if not (events := last_run(self.events)):
             return None
-        end = max(events[-1].t, float(self._steps.t.max(initial=-math.inf)))
-        panels = timeline_panels(events, end, model.settings())
-        start = max(events[0].t, end - TIMELINE_S)
+        settings, start = model.settings(), events[0].t
+        end = float(self._steps.t.max(initial=events[-1].t))
+        health = [each.event_type for each in events if each.event_type in HEALTH_EVENTS]
+        if not isinstance(settings, PaceSettings):  # a runner's silence is the end of the run
+            if health[-1:] in (["fault"], ["silent"]):
+                end = max(end, unix_now)
+            start = max(start, end - TIMELINE_S)
+        panels = timeline_panels(events, end, settings)
         return Chart(panels, min(start, end - 60), end) if panels else None
 
-
-def _last_run(events: list[Event]) -> list[Event]:
-    paces = np.array([event.t for event in events if event.event_type == "pace"])
-    starts = paces[1:][np.diff(paces) > BETWEEN_RUNS_S]
-    return [event for event in events if event.t >= starts[-1]] if len(starts) else events
+    def run(self, model: Model) -> Run | None:
+        if not isinstance(settings := model.settings(), PaceSettings):
+            return None
+        return add_up(last_run(self.events), settings.every_s)
 
 
 def _joined(old: Rows, series: Series) -> Rows:

@@ -6,8 +6,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from sensegate.core.events import Event
+from sensegate.core.incidents import IncidentState
 
-Moment = Annotated[float, Meta(ge=-62e9, le=253e9)]
+UnixTime = Annotated[float, Meta(ge=-62e9, le=253e9)]  # the years that can be printed
 
 _ADDRESS = ("id", "event_type", "pipeline", "device", "t", "time", "model")
 
@@ -20,25 +21,42 @@ class Decision(Struct, frozen=True, kw_only=True):
     pace_s_per_km: float | None = None
     source: str | None = None
     value: float | None = None
+    threshold: float | None = None
+    battery: float | None = None
 
 
 class State(Decision, frozen=True, kw_only=True):
     health: str
+    coverage: float | None = None
     alarm: dict[str, Any] | None = None
+    incidents: list[IncidentState] = []
+    paused_until: UnixTime | None = None
+    charging: bool | None = None
+    worn: bool | None = None
     occupied: bool | None = None
     active: bool | None = None
-    down: bool | None = None
+    down: bool | None = None  # None from a detector that doesn't follow a wearer's posture
     learned: dict[str, float] = {}
+
+    @property
+    def off_body(self) -> bool:
+        return bool(self.charging) if self.worn is None else not self.worn
 
 
 class _Published(Decision, frozen=True, kw_only=True):
+    """The keys of an event that pages rely on, so that their types are checked on arrival."""
+
     event_type: str
     pipeline: str
     device: str
-    t: Moment
+    t: UnixTime
     model: str
     score: float | None = None
-    fall_t: Moment | None = None
+    incident: str | None = None
+    reason: str | None = None
+    command: str | None = None
+    by: str | None = None
+    speed: float | None = None
 
 
 class PipelineReport(Struct, frozen=True):
@@ -63,12 +81,14 @@ class Report(Struct, frozen=True):
     shed_events: int = 0
 
 
-def read_event(flat: dict[str, Any]) -> Event:
+def read_event(flat: dict[str, Any], alarm: bool = False) -> Event:
     """The inverse of `Event.to_dict`. Raises `ValueError` if a known key has the wrong type."""
     head = msgspec.convert(flat, _Published)
     details = {key: value for key, value in flat.items() if key not in _ADDRESS}
-    return Event(head.event_type, head.pipeline, head.device, head.t, head.model, details)
+    opens_incident = head.incident is not None and head.incident == flat.get("id")
+    alarm = alarm or opens_incident or head.event_type == "needs_help"
+    return Event(head.event_type, head.pipeline, head.device, head.t, head.model, details, alarm)
 
 
-def decode_event(payload: bytes | str) -> Event:
-    return read_event(msgspec.json.decode(payload, type=dict[str, Any]))
+def decode_event(payload: bytes | str, alarm: bool = False) -> Event:
+    return read_event(msgspec.json.decode(payload, type=dict[str, Any]), alarm)

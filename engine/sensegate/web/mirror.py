@@ -1,11 +1,10 @@
-"""All that the broker has said of the gateway, and how far to believe it. No I/O and no clock.
+"""The dashboard's copy of what the broker has said, and how far to trust it. No I/O and no clock.
 
-Retained messages outlive their truth, so nothing counts as healthy on their word alone: the
-gateway must be answering, and must have named the device in a recent roster.
+A retained message may be long out of date. So a device counts as healthy only while the gateway
+is answering, and has named it in a recent roster (the list of its devices).
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -16,18 +15,22 @@ from sensegate.formats.device_ids import check_device
 from sensegate.mqtt.topics import Topics
 from sensegate.pipelines import live_traces
 from sensegate.pipelines.live_traces import Key, LastHeard, Model, Request, Roster, Update
+from sensegate.pipelines.notified import Notified
 from sensegate.web.following import Following
-from sensegate.web.messages import Report, State, decode_event, read_event
+from sensegate.web.incidents import KnownIncidents, incidents_in
+from sensegate.web.messages import Report, State, decode_event
 
-PATIENCE_S = 6.0  # without a roster, after which the gateway is not answering
-ATTENTION_S = 15.0  # without a refresh, after which nobody is looking; a slow phone takes seconds
+ROSTER_TIMEOUT_S = 6.0  # with no roster for this long, the gateway is not answering
+VIEWER_TIMEOUT_S = 15.0  # with no refresh for this long, nobody has a page open
 MAX_DEVICES = 200_000
 MAX_REFETCH = 200
 
 _UNREADABLE = State(health="fault", cause="its retained state is not the gateway's JSON")
 
 
-class Contact(NamedTuple):
+class Link(NamedTuple):
+    """The state of the dashboard's path to the gateway."""
+
     level: Literal["online", "checking", "lost"]
     title: str
     cause: str = ""
@@ -36,12 +39,15 @@ class Contact(NamedTuple):
 @dataclass(slots=True)
 class Device:
     pipeline: str
-    name: str
-    state: State | None = None  # None while only a roster has named it
-    alarm: Event | None = None
-    listed: float = -math.inf  # when a roster last did
-    arrived: float | None = None  # its latest usable message
+    id: str
+    state: State | None = None  # None until the broker sends it
+    listed: float = -math.inf  # when a roster last named it
+    arrived: float | None = None  # when its latest usable message did
     rate_hz: float | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.pipeline, self.id
 
 
 class Mirror:
@@ -49,26 +55,31 @@ class Mirror:
 
     def __init__(self, prefix: str) -> None:
         self.devices: dict[Key, Device] = {}
+        self.incidents = KnownIncidents()
+        self.wearers: dict[Key, str] = {}  # names, from the config
+        self.notified: dict[Key, Notified] = {}
+        self.notify_online = False
         self.models: dict[str, Model] = {}
         self.report = Report()
+        self.broker_trouble: str | None = None
         self._topics = Topics(prefix)
-        self._broker_trouble: str | None = None
         self._status: str | None = None
         self._following: dict[Key, Following] = {}
-        self._looked = self._looking_since = self._answered = -math.inf
+        self._viewed = self._asking_since = self._roster_at = -math.inf
 
     def topics(self) -> list[str]:
         topics = self._topics
-        return [topics.status, topics.report, topics.trace(), topics.event(), topics.state()]
+        statuses = [topics.status, topics.report, topics.notify_status, topics.notified()]
+        return [*statuses, topics.trace(), topics.event(), topics.state()]
 
     def connected(self, now: float) -> None:
-        """Retained states come again. Alarms stay meanwhile, in case the broker has lost them."""
-        self._broker_trouble = None
-        self.devices = {key: each for key, each in self.devices.items() if each.alarm}
+        """The broker is about to send its retained messages again."""
+        self.broker_trouble, self.devices, self.notify_online = None, {}, False
+        self.incidents.forget_states()
         self._set_status(None, now)
 
     def disconnected(self, why: str) -> None:
-        self._broker_trouble = why
+        self.broker_trouble = why
 
     def hear(self, topic: str, payload: bytes, retained: bool, now: float) -> None:
         """Raises `ValueError` for a message that the gateway can't have sent."""
@@ -77,34 +88,57 @@ class Mirror:
             self._set_status(payload.decode() or None, now)
         elif topic == topics.report:
             self.report = msgspec.json.decode(payload or b"{}", type=Report)
+        elif topic == topics.notify_status:
+            self.notify_online = payload == b"online"
+        elif key := topics.address("status/notify", topic):
+            self.notified[key] = msgspec.json.decode(payload or b"{}", type=Notified)
         elif key := topics.address("state", topic):
-            self._hear_state(key, payload)
+            self._hear_state(key, payload, now)
         elif (key := topics.address("event", topic)) and key in self._following:
-            self._following[key].note([decode_event(payload)])
+            self._following[key].add_events([decode_event(payload)])
         elif topic.startswith(topics.trace("")) and not retained:
             self._hear_trace(topic.removeprefix(topics.trace("")).split("/"), payload, now)
 
-    def look(self, now: float) -> bool:
+    def name(self, key: Key) -> str:
+        """The wearer's name, or else the device's id."""
+        return self.wearers.get(key, key[1])
+
+    def problems(self, key: Key) -> list[str]:
+        """Why messages about this device's wearer are not getting through."""
+        return self.notified[key].problems if key in self.notified else []
+
+    def device(self, key: Key) -> Device:
+        return self.devices.get(key) or Device(*key)
+
+    def device_keys(self) -> set[Key]:
+        """A wearer or an open alarm is listed even if the broker knows no such device."""
+        alarmed = {incident.key for incident in self.incidents.open()}
+        return {*self.devices, *self.wearers, *alarmed}
+
+    def note_viewer(self, now: float) -> bool:
         """Someone has a page open. True if nobody had until now."""
-        first = now - self._looked > ATTENTION_S
-        self._looked = now
+        first = now - self._viewed > VIEWER_TIMEOUT_S
+        self._viewed = now
         if first:
-            self._looking_since = now
+            self._asking_since = now
         return first
 
     def follow(self, key: Key, now: float) -> Following:
-        self._forget_unwanted(now)
+        self._drop_closed_pages(now)
         following = self._following.pop(key, None) or Following(now)
-        following.wanted = now
+        following.last_shown = now
         self._following[key] = following
         if len(self._following) > live_traces.MAX_STREAMS:
             del self._following[next(iter(self._following))]
         return following
 
+    def followed_event(self, event_id: str) -> Event | None:
+        return next(filter(None, (each.event(event_id) for each in self._following.values())), None)
+
     def request(self, now: float) -> Request | None:
-        """What to ask the gateway for, if anyone is looking."""
-        self._forget_unwanted(now)
-        if now - self._looked > ATTENTION_S or self._status != "online":
+        """What to ask the gateway for, if anyone has a page open."""
+        self._drop_closed_pages(now)
+        if now - self._viewed > VIEWER_TIMEOUT_S or self._status != "online":
             return None
         loaded = {name: each.model for name, each in self.report.pipelines.items()}
         known = {name: model.id for name, model in self.models.items()}
@@ -118,76 +152,74 @@ class Mirror:
         keys = [key for key, each in self.devices.items() if each.state is None][:MAX_REFETCH]
         return [self._topics.state(*key) for key in keys]
 
-    def contact(self, now: float) -> Contact:
-        if self._broker_trouble:
-            return Contact("lost", "The broker can't be reached", self._broker_trouble)
+    def link(self, now: float) -> Link:
+        if self.broker_trouble:
+            return Link("lost", "The broker can't be reached", self.broker_trouble)
         if self._status == "stopped":
-            return Contact("lost", "The gateway is stopped", "it was shut down")
+            return Link("lost", "The gateway is stopped", "it was shut down")
         if self._status not in (None, "online"):
-            return Contact("lost", "The gateway is offline", "it crashed, or lost the broker")
-        if self._status and now - self._answered <= PATIENCE_S:
-            return Contact("online", "Gateway online")
-        if now - self._looking_since <= PATIENCE_S:
-            return Contact("checking", "Checking the gateway")
+            return Link("lost", "The gateway is offline", "it crashed, or lost the broker")
+        if self._status and now - self._roster_at <= ROSTER_TIMEOUT_S:
+            return Link("online", "Gateway online")
+        if now - self._asking_since <= ROSTER_TIMEOUT_S:
+            return Link("checking", "Checking the gateway")
         if self._status is None:
             cause = f"it has never run, or this MQTT login may not read {self._topics.status}"
-            return Contact("lost", "No gateway was found", cause)
+            return Link("lost", "No gateway was found", cause)
         cause = f"it may be stuck, or the broker may refuse {self._topics.trace_requests}"
-        return Contact("lost", "The gateway is not answering", cause)
+        return Link("lost", "The gateway is not answering", cause)
 
-    def listed_since(self, now: float) -> float:
-        """A device is vouched for if a roster has named it since this time."""
-        if self.contact(now).level != "online":
-            return math.inf
-        return now - PATIENCE_S - 2 * len(self.devices) / live_traces.ROSTER_PAGE
+    def trusted_since(self, now: float) -> float:
+        """A device's state is trusted if a roster has named the device since this time."""
+        return now - self._roster_round_s() if self.link(now).level == "online" else math.inf
 
-    def alarms(self) -> list[Event]:
-        """The active ones, newest first."""
-        active = (each.alarm for each in self.devices.values() if each.alarm)
-        return sorted(active, key=lambda alarm: (-alarm.t, alarm.pipeline, alarm.device))
-
-    def known_events(self) -> Iterator[Event]:
-        yield from self.alarms()
-        for following in self._following.values():
-            yield from following.events
+    def _roster_round_s(self) -> float:
+        """Ample time for rosters to name every device, since a large fleet takes turns."""
+        return ROSTER_TIMEOUT_S + 2 * len(self.devices) / live_traces.ROSTER_PAGE
 
     def _set_status(self, status: str | None, now: float) -> None:
         if status != self._status or status is None:
-            self._status, self._looking_since, self._answered = status, now, -math.inf
+            self._status, self._asking_since, self._roster_at = status, now, -math.inf
 
-    def _device(self, key: Key) -> Device:
+    def _add_device(self, key: Key) -> Device:
         if key not in self.devices and len(self.devices) >= MAX_DEVICES:
             raise ValueError(f"there are over {MAX_DEVICES} devices")
         return self.devices.setdefault(key, Device(*key))
 
-    def _hear_state(self, key: Key, payload: bytes) -> None:
+    def _hear_state(self, key: Key, payload: bytes, now: float) -> None:
         if not payload:
             self.devices.pop(key, None)
+            self.incidents.hear_state(key, [], now)
             return
-        device = self._device(key)
-        device.state = _UNREADABLE  # and any alarm stands, if what follows raises
+        device = self._add_device(key)
+        device.state = _UNREADABLE  # if decoding raises, this stays, and so do its incidents
         state = msgspec.json.decode(payload, type=State)
-        alarm = read_event(state.alarm) if state.alarm else None
-        if alarm and (alarm.pipeline, alarm.device) != key:
-            raise ValueError("its alarm is another device's")
-        device.state, device.alarm = state, alarm
+        self.incidents.hear_state(key, incidents_in(state, key), now)
+        device.state = state
 
     def _hear_trace(self, subject: list[str], payload: bytes, now: float) -> None:
         match subject:
             case ["roster"]:
-                for heard in msgspec.json.decode(payload, type=Roster).devices:
-                    self._list(heard, now)
-                self._answered = now
+                self._hear_roster(msgspec.json.decode(payload, type=Roster).devices, now)
             case ["models"]:
                 self.models = msgspec.json.decode(payload, type=dict[str, Model])
             case ["stream", pipeline, device] if (pipeline, device) in self._following:
                 self._following[pipeline, device].update(msgspec.json.decode(payload, type=Update))
 
-    def _list(self, heard: LastHeard, now: float) -> None:
-        device = self._device((check_device(heard.pipeline), check_device(heard.device)))
-        device.listed, device.rate_hz = now, heard.rate_hz
-        device.arrived = None if heard.age_s is None else now - heard.age_s
+    def _hear_roster(self, roster: list[LastHeard], now: float) -> None:
+        for heard in roster:
+            device = self._add_device((check_device(heard.pipeline), check_device(heard.device)))
+            device.listed, device.rate_hz = now, heard.rate_hz
+            device.arrived = None if heard.age_s is None else now - heard.age_s
+        self._roster_at = now
+        if now - self._asking_since > self._roster_round_s():
+            for key in list(self.incidents.disputed):
+                if key not in self.devices or self.devices[key].state not in (None, _UNREADABLE):
+                    self.incidents.trust_state(key, now)
 
-    def _forget_unwanted(self, now: float) -> None:
-        following = self._following.items()
-        self._following = {key: each for key, each in following if now - each.wanted <= ATTENTION_S}
+    def _drop_closed_pages(self, now: float) -> None:
+        self._following = {
+            key: each
+            for key, each in self._following.items()
+            if now - each.last_shown <= VIEWER_TIMEOUT_S
+        }

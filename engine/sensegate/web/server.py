@@ -21,9 +21,10 @@ from starlette.staticfiles import StaticFiles
 from sensegate.errors import SensegateError
 from sensegate.mqtt.embedded import is_loopback
 from sensegate.pipelines.config import Config
-from sensegate.web.answers import Answers
+from sensegate.web.commands import Commands
 from sensegate.web.feed import Feed
 from sensegate.web.guard import Guard, Password, Token
+from sensegate.web.local_files import LocalFiles
 from sensegate.web.mirror import Mirror
 from sensegate.web.pages import Pages
 from sensegate.web.token import new_token
@@ -87,7 +88,8 @@ class Dashboard:
 def _app(config: Config, config_file: Path) -> Starlette:
     mirror = Mirror(config.prefix)
     feed = Feed(config, mirror)
-    pages = Pages(config, config_file, mirror, feed)
+    commands = Commands(mirror, feed)
+    pages = Pages(LocalFiles(config, config_file, mirror), mirror, feed, commands)
     return Starlette(
         routes=[
             Route("/", pages.overview),
@@ -97,7 +99,8 @@ def _app(config: Config, config_file: Path) -> Starlette:
             Route("/history.csv", pages.download),
             Route("/gateway", pages.gateway),
             Route("/banner", pages.banner),
-            Route("/answer", Answers(config, mirror, feed).post, methods=["POST"]),
+            Route("/answer", commands.answer, methods=["POST"]),
+            Route("/control", commands.control, methods=["POST"]),
             Route("/plotly.js", _plotly),
             Mount("/static", StaticFiles(packages=[(__package__, "static")])),
         ],

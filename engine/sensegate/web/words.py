@@ -1,4 +1,4 @@
-"""States, events and numbers in a person's words."""
+"""Events, charts and numbers in a person's words."""
 
 import math
 from collections.abc import Mapping
@@ -6,28 +6,46 @@ from typing import Any
 
 import numpy as np
 
-from sensegate.core.channels import GRAVITY
+from sensegate.core.channels import AXES, GRAVITY
 from sensegate.core.events import Event
 from sensegate.model.manifest import Manifest
 from sensegate.picture.panels import Panel, minutes
-from sensegate.pipelines.live_traces import Model
-from sensegate.web.device_list import Row
-from sensegate.web.messages import State
+
+STALE = "It was for the earlier alarm, and cleared nothing"
+ANSWERS = {
+    "unanswered": "Not answered",
+    "acknowledge": "Acknowledged",
+    "confirmed": "Confirmed as real",
+    "false_alarm": "Marked as a false alarm",
+    "ok": "Cancelled as OK",
+}
 
 _TITLES = {
-    "unresponsive": "Not moving after a fall",
+    "unresponsive": "Not moving",
+    "needs_help": "Help called",
+    "sos": "SOS",
+    "lapsed": "Alarm dropped unanswered",
     "silent": "Went silent",
     "fault": "Sensor fault",
+    "unwatched": "Unwatched for hours",
+}
+_HELP_REASONS = {
+    "down": "They did not answer, and stayed down",
+    "silent": "The sensor went silent after the alarm",
+    "unresponsive": "They stopped moving",
+    "sos": "They asked for help",
+    "confirmed": "It was confirmed as real",
+    "unanswered": "Nobody answered in time",
 }
 _SPANS = (("d", 86400, 2), ("h", 3600, 1), ("min", 60, 1))  # a unit, and from how many it is used
 
 
 def sentence(text: str) -> str:
-    """Unlike `capitalize`, this leaves the rest as it is."""
+    """With a capital first letter. Unlike `capitalize`, this leaves the rest as it is."""
     return text[:1].upper() + text[1:]
 
 
-def closed(text: str) -> str:
+def full_sentence(text: str) -> str:
     return sentence(text if text.endswith((".", "?")) else f"{text}.")
 
 
@@ -36,33 +54,48 @@ def heading(name: str) -> str:
 
 
 def title(event: Event) -> str:
+    if event.event_type == "answered":
+        return answer(event.details.get("command") or "", event.details.get("by"))
     return _TITLES.get(event.event_type) or heading(event.event_type)
 
 
+def noun(event: Event) -> str:
+    """Its title, for the middle of a sentence."""
+    text = title(event)
+    return text if text.isupper() else text.lower()
+
+
+def answer(command: str, by: str | None) -> str:
+    return ANSWERS.get(command, "Answered") + (f" by {by}" if by else "")
+
+
+def help_reason(reason: str | None) -> str:
+    return _HELP_REASONS.get(reason or "", "Help was called")
+
+
 def detail(event: Event) -> str:
-    details = event.details
-    score = details.get("score")
-    parts = [_measure(details), details.get("cause"), score is not None and f"score {score:.2f}"]
+    details, kind = event.details, event.event_type
+    score, threshold, battery = map(details.get, ("score", "threshold", "battery"))
+    parts = [
+        details.get("test") and kind != "test" and "only a test",
+        kind == "needs_help" and not details.get("test") and help_reason(details.get("reason")),
+        details.get("stale") and STALE,
+        details.get("late") and "reported late",
+        measurement(details),
+        (details.get("cause") or "").replace("not_worn", "not being worn"),
+        score is not None and f"score {score:.2f}",
+        threshold is not None and f"threshold {threshold:.2f}",
+        battery is not None and f"{battery:.0f}% left",
+        kind != "answered" and details.get("by") and f"by {details['by']}",
+    ]
     return sentence(", ".join(part for part in parts if part))
 
 
-def decision(state: State, model: Model | None) -> str:
-    if state.down is not None:
-        return "Down after a fall" if state.down else "No fall"
-    if state.occupied is not None or state.active is not None:
-        settings = model.detector if model else {}
-        on, off = settings.get("on_event", "occupied"), settings.get("off_event", "vacant")
-        return heading(on if state.occupied or state.active else off)
-    measured = {name: getattr(state, name) for name in state.__struct_fields__}
-    resting = "Not running" if model and model.detector["kind"] == "pace" else "No decision yet"
-    return sentence(_measure(measured)) or resting
-
-
-def wearer(row: Row) -> str:
-    """What is known of the person since their alarm."""
-    if row.health != "ok" or row.device.state is None:
-        return "The sensor can't tell how they are now."
-    return "They have not got up." if row.device.state.down else "They seem to be moving again."
+def measurement(fields: Mapping[str, Any]) -> str:
+    """The pace, activity or value in an event or a state."""
+    if pace := fields.get("pace_s_per_km"):
+        return f"{minutes(pace)} min/km, {fields.get('source')}"
+    return fields.get("activity") or ("" if fields.get("value") is None else plain(fields["value"]))
 
 
 def ago(seconds: float | None) -> str:
@@ -72,6 +105,12 @@ def ago(seconds: float | None) -> str:
         if seconds >= least * length_s:
             return f"{seconds // length_s:.0f} {unit} ago"
     return f"{int(seconds)} s ago" if seconds >= 3 else "just now"
+
+
+def duration(seconds: float) -> str:
+    """As on a stopwatch: 5:07, or 1:05:07."""
+    hours, rest = divmod(round(seconds), 3600)
+    return f"{hours}:{minutes(rest):0>5}" if hours else minutes(rest)
 
 
 def rate(rate_hz: float | None) -> str:
@@ -92,32 +131,37 @@ def channels(manifest: Manifest) -> str:
     return ", ".join(f"{each.name} ({each.unit})" if each.unit else each.name for each in features)
 
 
-def summary(panel: Panel) -> str:
+def chart_summary(panel: Panel) -> str:
     """A chart, for someone who can't see it."""
     if panel.scale == "lanes":
         return f"A timeline of: {', '.join(line.name for line in panel.lines)}"
     spell = minutes if panel.scale == "pace" else plain
-    known = {line.name: line.values[np.isfinite(line.values)].tolist() for line in panel.lines}
+    known = {line.name: line.values[np.isfinite(line.values)] for line in panel.lines}
     ranges = [
-        f"{name} from {spell(min(values))} to {spell(max(values))}, last {spell(values[-1])}"
+        f"{name} from {spell(values.min())} to {spell(values.max())}, last {spell(values[-1])}"
         for name, values in known.items()
-        if values
+        if len(values)
     ]
     return f"{panel.title} {panel.unit}: {'; '.join(ranges) or 'nothing yet'}"
 
 
-def account(panel: Panel) -> str:
-    """What an example's panel shows."""
-    felt = np.linalg.norm([line.values for line in panel.lines], axis=0)
-    blow = f"The hardest blow was {np.nanmax(felt) / GRAVITY:.1f} g, after resampling."
-    if panel.attention is None:
-        return f"{blow} This model gave no attention weights."
-    t = panel.attention.t[panel.attention.values.argmax()]
-    when = f"{abs(t):.1f} s {'after' if t > 0 else 'before'}" if abs(t) >= 0.05 else "at"
-    return (
-        f"{blow} The shading is the weight that the model gave each moment, and it is greatest "
-        f"{when} the impact. It shows where the model looked, and is no proof of a fall."
-    )
+def example_caption(panels: list[Panel]) -> str:
+    """What the charts of the samples around an alarm show."""
+    sentences = []
+    for panel in panels:
+        if tuple(line.name for line in panel.lines) == AXES:
+            felt = np.nan_to_num(np.linalg.norm([line.values for line in panel.lines], axis=0))
+            sentences.append(f"The hardest movement was {felt.max() / GRAVITY:.1f} g.")
+    if any(np.isnan(line.values).any() for panel in panels for line in panel.lines):
+        sentences.append("Where a line breaks, no samples arrived.")
+    if attention := panels[0].attention:
+        t = attention.t[attention.values.argmax()]
+        when = f"{abs(t):.1f} s {'after' if t > 0 else 'before'}" if abs(t) >= 0.05 else "at"
+        sentences.append(
+            "The shading is the weight that the model gave each moment, and it is greatest "
+            f"{when} the alarm. It shows where the model looked, and proves nothing."
+        )
+    return " ".join(["These are the samples after resampling.", *sentences])
 
 
 def plain(value: object) -> str:
@@ -133,9 +177,3 @@ def plain(value: object) -> str:
             return ", ".join(map(plain, value))
         case _:
             return str(value)
-
-
-def _measure(fields: Mapping[str, Any]) -> str:
-    if pace := fields.get("pace_s_per_km"):
-        return f"{minutes(pace)} min/km, {fields.get('source')}"
-    return fields.get("activity") or ("" if fields.get("value") is None else plain(fields["value"]))

@@ -6,7 +6,7 @@ await new Promise((onload, onerror) => {
 
 const DASHES = ["solid", "7px,3px", "2px,2px", "9px,3px,2px,3px", "4px,5px", "14px,3px"]; // as in the legend
 const LANE_PX = 30;
-const MARGINS = { clock: { l: 44, b: 24 }, timeline: { l: 78, b: 38 }, impact: { l: 40, b: 46 } };
+const MARGINS = { clock: { l: 44, b: 24 }, timeline: { l: 78, b: 38 }, example: { l: 40, b: 46 } };
 const OPTIONS = { displayModeBar: false, responsive: true };
 
 const dark = matchMedia("(prefers-color-scheme: dark)");
@@ -26,7 +26,7 @@ dark.addEventListener("change", drawAll);
 function draw(element) {
   const { axis, start, end } = element.dataset;
   const panel = JSON.parse(element.dataset.panel);
-  const place = axis === "impact" ? (t) => t : wallClock;
+  const place = axis === "example" ? (t) => t : wallClock;
   const lanes = panel.scale === "lanes";
   if (lanes) element.style.height = `${panel.lines.length * LANE_PX + 44}px`;
 
@@ -98,22 +98,18 @@ function timeAxis(axis, spanS, widthPx) {
   const ticks = { nticks: Math.max(Math.floor(widthPx / 85), 4), tickangle: 0 };
   if (axis === "timeline") return { ...ticks, type: "date" };
   if (axis === "clock") return { ...ticks, type: "date", tickformat: spanS > 1800 ? "%H:%M" : "%H:%M:%S" };
-  const title = { text: "seconds from the impact", font: { size: 12 }, standoff: 8 };
+  const title = { text: "seconds from the alarm", font: { size: 12 }, standoff: 8 };
   return { ...ticks, type: "linear", title, hoverformat: ".2f", zeroline: true, zerolinecolor: colour("muted") };
 }
 
-function valueAxis({ scale, lines }) {
+function valueAxis({ scale, lines, ticks }) {
   if (scale === "probability") return { range: [-0.04, 1.04], tickvals: [0, 0.5, 1] };
   if (scale === "lanes") {
     const ticktext = lines.map((line) => `${plain(line.name)} `);
     return { range: [lines.length - 0.5, -0.5], tickvals: [...lines.keys()], ticktext, automargin: true };
   }
   if (scale !== "pace") return { nticks: 5, automargin: true };
-  const paces = lines[0].values.filter((value) => value !== null);
-  const [fastest, slowest] = [Math.min(...paces) - 3, Math.max(...paces) + 3];
-  const step = [5, 10, 15, 30, 60, 120].find((each) => 4 * each > slowest - fastest) ?? 600;
-  const tickvals = Array.from({ length: 5 }, (_, index) => (Math.ceil(fastest / step) + index) * step);
-  return { range: [slowest, fastest], tickvals, ticktext: tickvals.map(minutes) };
+  return { range: [ticks.at(-1), ticks[0]], tickvals: ticks, ticktext: ticks.map(minutes) };
 }
 
 // Plotly knows no time zones, so it is given what the browser's own clock showed.
@@ -127,7 +123,7 @@ function minutes(seconds) {
   return `${Math.floor(whole / 60)}:${String(whole % 60).padStart(2, "0")}`;
 }
 
-// Plotly reads tags in its labels, and a model's names are anybody's.
+// Plotly reads tags in its labels, and a model's names come from its user.
 function plain(text) {
   return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 }

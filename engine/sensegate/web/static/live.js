@@ -1,26 +1,25 @@
 // Keeps the page current by asking for it again, and says so when it can't.
 
+import { holdMovedButtons, receiptHeaders, showReceipt } from "./buttons.js";
 import { morph } from "./morph.js";
+import { soundAlarms } from "./sound.js";
 
-const PATIENCE_MS = 8000;
+const TIMEOUT_MS = 8000;
 const RETRY_MS = 1000;
-const TOAST_MS = 8000;
-const BANNER = ["contact", "troubles", "alarms"];
+const ON_EVERY_PAGE = ["link", "troubles", "alarms"];
 
 const title = document.title;
 const byId = (id) => document.getElementById(id);
-let toastTimer;
 
 async function stayLive() {
   for (;;) {
     try {
       await refresh();
-      document.body.classList.remove("cut-off");
     } catch {
-      document.body.classList.add("cut-off");
+      holdMovedButtons(() => document.body.classList.add("cut-off"));
       await new Promise((resume) => setTimeout(resume, RETRY_MS));
     }
-    retitle();
+    announce();
   }
 }
 
@@ -28,32 +27,45 @@ async function stayLive() {
 async function refresh() {
   const whole = document.body.dataset.refresh === "page" && !document.hidden;
   const query = location.search;
+  const asked = receiptHeaders();
   const response = await fetch(location.origin + (whole ? location.pathname + query : "/banner"), {
-    headers: { "Sensegate-Refresh": "1" },
-    signal: AbortSignal.timeout(PATIENCE_MS),
+    headers: { "Sensegate-Refresh": "1", ...asked },
+    signal: AbortSignal.timeout(TIMEOUT_MS),
   });
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!fresh.getElementById("alarms")) throw new Error("the answer is not one of our pages");
   localise(fresh);
   const focused = document.activeElement;
-  // Any answer but a page of ours lacks these, and so throws.
-  for (const id of BANNER) morph(byId(id), fresh.getElementById(id));
-  if (whole && query === location.search) morph(byId("main"), fresh.getElementById("main"));
+  holdMovedButtons(() => {
+    document.body.classList.remove("cut-off");
+    for (const id of ON_EVERY_PAGE) morph(byId(id), fresh.getElementById(id));
+    if (whole && query === location.search) morph(byId("main"), fresh.getElementById("main"));
+  });
+  showReceipt(asked, fresh.getElementById("receipt"));
   if (document.activeElement !== focused) {
     (focused.isConnected ? focused : byId("main")).focus({ preventScroll: true });
   }
   drawCharts();
 }
 
-function retitle() {
+// For someone who isn't looking at the page: the tab's title, and the sound.
+function announce() {
   const cutOff = document.body.classList.contains("cut-off") ? "Not connected · " : "";
   document.title = byId("alarms").dataset.prefix + (cutOff || byId("troubles").dataset.prefix) + title;
+  soundAlarms(JSON.parse(byId("alarms").dataset.sounds));
 }
 
-const dateFormat = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const dateAndTime = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
+const timeOnly = {
+  second: new Intl.DateTimeFormat(undefined, { timeStyle: "medium" }),
+  minute: new Intl.DateTimeFormat(undefined, { timeStyle: "short" }),
+};
 
 function localise(page) {
   for (const time of page.querySelectorAll("time")) {
-    time.textContent = dateFormat.format(new Date(time.dateTime));
+    const date = new Date(time.dateTime);
+    const today = date.toDateString() === new Date().toDateString();
+    time.textContent = ((today && timeOnly[time.dataset.today]) || dateAndTime).format(date);
   }
 }
 
@@ -62,27 +74,7 @@ async function drawCharts() {
   if (document.querySelector("[data-panel]")) (await import("./charts.js")).drawAll();
 }
 
-function toast(text, lasting) {
-  clearTimeout(toastTimer);
-  byId("toast").textContent = text;
-  if (!lasting) toastTimer = setTimeout(() => toast("", true), TOAST_MS);
-}
-
-async function answer(button) {
-  toast("Sending…", true);
-  try {
-    const response = await fetch(`${location.origin}/answer`, {
-      method: "POST",
-      headers: { "Content-Type": "application/json" },
-      body: button.dataset.answer,
-      signal: AbortSignal.timeout(2 * PATIENCE_MS),
-    });
-    toast(await response.text(), response.status !== 200);
-  } catch {
-    toast("The dashboard can't be reached, so the answer may not have been sent.", true);
-  }
-}
-
+// The next refresh brings the results.
 function search(text) {
   const query = new URLSearchParams(location.search);
   query.set("search", text);
@@ -90,15 +82,13 @@ function search(text) {
   history.replaceState(null, "", `?${query}`);
 }
 
-document.addEventListener("click", ({ target, detail: clicks }) => {
-  const button = target.closest("[data-answer]");
-  // By a double click's second half, the next alarm may have moved up under the pointer.
-  if (button && clicks < 2) answer(button);
+document.addEventListener("input", ({ target }) => {
+  if (target.name === "search") search(target.value);
+  if (target.name === "device") target.form.elements.exact?.remove(); // typed words are a search
 });
-document.addEventListener("input", ({ target }) => target.name === "search" && search(target.value));
-for (const input of document.getElementsByName("zone")) input.value = dateFormat.resolvedOptions().timeZone;
+for (const input of document.getElementsByName("zone")) input.value = dateAndTime.resolvedOptions().timeZone;
 
 localise(document);
-retitle();
+announce();
 drawCharts();
 stayLive();

@@ -27,7 +27,7 @@ from sensegate.pipelines.config import load_config
 
 START_TIMEOUT_S = 60.0
 WEB_MODULES = ("jinja2", "plotly", "starlette", "uvicorn")
-CAST = {
+SIMULATED = {
     "fall/wrist": devices.wrist,
     "occupancy/office": devices.room,
     "pace/runner": devices.runner,
@@ -45,39 +45,39 @@ def run_demo(seconds: float | None, port: int | None, web_port: int) -> None:
         console, view = Console(), View(port, dashboard)
         if console.is_terminal:
             with Live(view, console=console, auto_refresh=False) as live:
-                for _ in _perform(client, view, seconds):
+                for _ in _run_ticks(client, view, seconds):
                     live.refresh()
             return
         print("Simulated devices; real daemon and models. Try it yourself:")
         print(instructions(port), dashboard, sep="\n", flush=True)
-        for lines in _perform(client, view, seconds):
+        for lines in _run_ticks(client, view, seconds):
             for line in lines:
                 print(line, flush=True)
 
 
-def _perform(client: mqtt.Client, view: View, seconds: float | None) -> Iterator[list[str]]:
+def _run_ticks(client: mqtt.Client, view: View, seconds: float | None) -> Iterator[list[str]]:
     """After each tick, give a line for each event that was heard."""
     inbox: queue.SimpleQueue[mqtt.MQTTMessage] = queue.SimpleQueue()
     client.on_message = lambda _client, _data, message: inbox.put(message)
     client.subscribe([("sensegate/event/#", 1), ("sensegate/state/#", 1)])
-    for elapsed_s in _act(client, view, seconds):
+    for elapsed_s in _publish_ticks(client, view, seconds):
         lines = [_hear(inbox.get(), view, elapsed_s) for _ in range(inbox.qsize())]
         yield [line for line in lines if line]
 
 
-def _act(client: mqtt.Client, view: View, seconds: float | None) -> Iterator[float]:
+def _publish_ticks(client: mqtt.Client, view: View, seconds: float | None) -> Iterator[float]:
     """Publish each tick's samples once their time has come, and give the time so far."""
     began, random = time.monotonic(), np.random.default_rng(0)
-    cast = {stream: device(int(time.time()), random) for stream, device in CAST.items()}
+    streams = {stream: device(int(time.time()), random) for stream, device in SIMULATED.items()}
     for number in count(1):
         elapsed_s = number * devices.TICK_S
         if seconds is not None and elapsed_s > seconds:
             return
         time.sleep(max(began + elapsed_s - time.monotonic(), 0.0))
-        for stream, ticks in cast.items():
+        for stream, ticks in streams.items():
             if tick := next(ticks):
                 client.publish(f"sensegate/in/{stream}", native.encode(tick.samples), qos=1)
-                view.acted(stream, tick)
+                view.sent(stream, tick)
         yield elapsed_s
 
 
