@@ -66,3 +66,30 @@ def test_publishing_with_no_broker_says_so(watch):
     url = f"mqtt://127.0.0.1:{free_port()}"
     done = sensegate("replay", watch, "--model", "fall", "--rate", 50, "--publish", url, code=2)
     assert "is a broker running" in done.stderr
+
+
+def rows(header, cells, count=100, step_s=0.04):
+    return f"{header}\n" + "".join(f"{row * step_s:.2f},{cells}\n" for row in range(count))
+
+
+@pytest.mark.parametrize(
+    ("content", "model", "why"),
+    [
+        (rows("t,x,y,z", ",,"), "fall", "x has no values"),
+        (rows("t,x,y,z", "0,0,9.8", count=9), "pace", "9 samples over 0.32 s are too few"),
+        (rows("t,temperature", "70", step_s=60), "occupancy", "always outside -40 to 60, as in 70"),
+    ],
+    ids=["absent", "short", "impossible"],
+)
+def test_a_recording_that_gives_the_model_nothing_is_an_error(tmp_path, content, model, why):
+    (path := tmp_path / "a.csv").write_text(content)
+    assert why in sensegate("replay", path, "--model", model, code=2).stderr
+
+
+def test_a_recording_with_no_event_says_what_was_judged(tmp_path):
+    (folder := tmp_path / "walk.2").mkdir()
+    (folder / "Accelerometer.csv").write_text(rows("t,x,y,z", "0,0,9.8"))
+    (folder / "Gyroscope.csv").write_text(rows("t,x,y,z", "0,0,1"))
+    done = sensegate("replay", folder, "--model", "fall")
+    assert done.stdout == ""
+    assert done.stderr.startswith("walk.2: no events in 100 samples of x, y, z, over 4.0 s from")

@@ -1,3 +1,5 @@
+import gzip
+
 import numpy as np
 import pytest
 from sklearn.neural_network import MLPRegressor
@@ -9,6 +11,7 @@ from sensegate.formats.recordings import write_csv
 from sensegate_export.datasets.runs import read_rikluost, read_stryder
 from sensegate_export.papers.runner import Gait, parse_pace, steady_stretches
 from tests.command import sensegate
+from tests.formats.recordings.files import steady, tcx
 
 SPEED = np.linspace(2.5, 4.0, 1800)
 CADENCE = 140 + 12 * SPEED  # 180 at 5:00 a kilometre
@@ -55,6 +58,22 @@ def test_a_pace_outside_the_range_seen_is_flagged(ask, pace):
     out, err = ask(run(speed=SPEED, cadence=CADENCE), paces=[pace])
     assert "(extrapolated)" in out
     assert f"Warning: {pace} /km is outside the range seen, 4:12 to 6:36 /km" in err
+
+
+def test_a_folder_gives_its_runs_and_names_what_it_leaves_out(tmp_path, capsys):
+    (runs := tmp_path / "export" / "activities").mkdir(parents=True)
+    write_csv(runs / "1.csv", run(speed=SPEED, cadence=CADENCE))
+    (runs / "2.tcx.gz").write_bytes(gzip.compress(tcx(steady(300, cadence=88))))
+    (runs / "3.tcx").write_bytes(tcx(steady(), sport="Biking"))
+    (runs.parent / "profile.csv").write_text("name,city\nAnn,Oslo\n")
+    (runs.parent / "photo.jpg").write_bytes(b"\xff\xd8\xff")
+    command([runs.parent], ["5:00"], tmp_path / "runner.png")
+    out, err = capsys.readouterr()
+    assert "in 2 runs" in out and "5:00 /km: cadence 180" in out
+    assert "3.tcx has no run or walk" in err and "profile.csv" in err and "photo" not in err
+    with pytest.raises(SensegateError, match="holds no FIT, TCX, GPX or CSV file of a run"):
+        (empty := tmp_path / "empty").mkdir()
+        command([empty], None, tmp_path / "runner.png")
 
 
 def test_one_speed_gives_no_slope(ask):

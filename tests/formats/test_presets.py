@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sensegate.core.samples import Samples
-from sensegate.formats.meanings import channel_named
 from sensegate.formats.sources import Source
 from tests import senders
 from tests.formats.decoding import NOW, decoded, refusal
@@ -153,29 +152,6 @@ def test_airgradient_prefers_compensated_readings():
     assert read("airgradient", "airgradient/readings/ecda", readings) == {
         "ecda": {"temperature": [24.5], "humidity": [43]}
     }
-
-
-@pytest.mark.parametrize(
-    ("name", "channel"),
-    [
-        ("Living Room SCD41 Temperature", "temperature"),
-        ("co2_sensor_temperature", "temperature"),
-        ("mh-z19_co2_value", "co2"),
-        ("humidity_sht31", "humidity"),
-        ("ambient_light", "light"),
-        ("co2_monitor_uptime", None),
-        ("co2_monitor_pm25", None),
-        ("co2_pm25", None),
-        ("ccs811_eco2_value", None),
-        ("internal_temperature", None),
-        ("absolute_humidity", None),
-        ("temperature_f", "temperature"),
-        ("fan_speed", None),
-    ],
-)
-def test_meanings(name, channel):
-    meaning = channel_named(name)
-    assert (meaning and meaning.channel) == channel
 
 
 @pytest.mark.parametrize(

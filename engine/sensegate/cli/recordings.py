@@ -33,18 +33,12 @@ def model_input(samples: Samples, settings: StreamSettings, path: Path) -> Sampl
     return Samples(channels, t=samples.t, rate_hz=samples.rate_hz)
 
 
-def check_scored(device: str, samples: Samples, played: Played, settings: StreamSettings) -> None:
+def check_scored(device: str, samples: Samples, played: Played) -> None:
     if len(played.t):
         return
     t = samples.stamps()
-    spacing_s = float(np.median(np.diff(t))) if len(t) > 1 else 0.0
     faults = [event.details for event in played.events if event.event_type == "fault"]
-    if spacing_s > settings.gap_s:
-        why = (
-            f"they are {spacing_s:g} s apart, and it takes at most {settings.gap_s:g} s; "
-            "check the unit of their times"
-        )
-    elif faults:
+    if faults:
         advice = "; for a file, give its unit, as in --unit g" * (faults[0]["reason"] == "units")
         why = faults[0]["cause"] + advice
     else:

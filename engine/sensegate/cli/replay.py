@@ -113,7 +113,7 @@ def _print_events(
         for event in result.events:
             print(event.to_json())
     for device, result in played.items():
-        check_scored(device, recordings[device], result, engine.settings)
+        check_scored(device, recordings[device], result)
         if not result.events:
             print(summary(device, recordings[device]), file=sys.stderr)
 

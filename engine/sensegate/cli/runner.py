@@ -22,6 +22,7 @@ from sensegate_export.papers.runner import (
     stride_m,
 )
 
+_CHANNELS = ("cadence", "speed", "stride")
 _PICTURES = (".png", ".svg", ".pdf")
 
 
@@ -49,7 +50,7 @@ def command(
     if plot.suffix.lower() not in _PICTURES:
         raise SensegateError(f"--plot must end in {', '.join(_PICTURES)}, unlike {plot}")
     columns = column_map(column)
-    read = partial(read_recording, rate_hz=rate, columns=columns, wanted=("cadence", "speed"))
+    read = partial(read_recording, rate_hz=rate, columns=columns, wanted=_CHANNELS)
     runs = [
         run
         for path in files

@@ -144,7 +144,8 @@ def _normal(text: str) -> str:
 
 def _quantity(own: Words, around: Words, bracket: str) -> Meaning | None:
     """The first known name that only harmless words follow; or else a lookalike."""
-    every, lookalike = around + own, None
+    every, joined = around + own, "".join(own)
+    lookalike = next((name for stem, name in vocabulary.STEMS.items() if stem in joined), None)
     for start in range(len(every)):
         for end in range(min(start + _MAX_WORDS, len(every)), start, -1):
             name = "".join(every[start:end])
@@ -155,14 +156,14 @@ def _quantity(own: Words, around: Words, bracket: str) -> Meaning | None:
             before = every[:start]
             if known.channel == "t" and after:
                 continue
-            if vocabulary.OTHER_QUANTITY & {*after, *before[-1:]}:
-                return None
-            if not all(map(_is_harmless, after)):
-                lookalike = Meaning(known.channel, Match.DOUBTFUL) if end > len(around) else None
+            in_volts = known.channel == "battery" and "v" in after
+            if in_volts or not all(map(_is_harmless, after)):
+                lookalike = known.channel if end > len(around) else lookalike
                 continue
             exact = start == len(around) and not after and name in _KNOWN
-            return _judged(known, before, after, unit or bracket, exact)
-    return lookalike
+            is_remark = known.usual_unit and not is_unit(bracket)  # as in `Temp °F (probe 2)`
+            return _judged(known, before, after, unit or ("" if is_remark else bracket), exact)
+    return Meaning(lookalike, Match.DOUBTFUL) if lookalike else None
 
 
 def _judged(known: _Known, before: Words, after: Words, unit: str, exact: bool) -> Meaning:
@@ -177,6 +178,8 @@ def _judged(known: _Known, before: Words, after: Words, unit: str, exact: bool) 
 def _is_elsewhere(channel: str, before: Words) -> bool:
     if channel == "t" or channel in DEVICE_CHANNELS:
         return False
+    if vocabulary.OTHER_QUANTITY & {*before[-1:]}:
+        return True
     if channel not in vocabulary.ROOM_CHANNELS:  # a wearable's own readings come from the body
         return bool((vocabulary.ELSEWHERE - {"wrist", "body", "outdoor"}) & {*before})
     parts = [word for word in before if not word.isdigit() and word not in ("sensor", channel)]
@@ -186,6 +189,7 @@ def _is_elsewhere(channel: str, before: Words) -> bool:
 
 def _axis(own: Words, around: Words, bracket: str) -> Meaning | None:
     """An axis of an accelerometer or a gyroscope, from a name such as `ax` or `Gyro X (deg/s)`."""
+    own = [part for word in own for part in _without_number(word)]
     if len(own) > 1 and _LETTERED_AXIS.fullmatch(own[0] + own[1]):  # `gFx`, `a_x`
         own = [own[0] + own[1], *own[2:]]
     pieces = [piece for word in own for piece in _pieces(word)]
@@ -201,7 +205,7 @@ def _axis(own: Words, around: Words, bracket: str) -> Meaning | None:
     unit, rest = (unit, rest) if unit else _take_unit("gx", rest)
     unit = unit or bracket
     unknown = [word for word in rest if not _is_harmless(word)]
-    named = motion_named("".join(piece for piece in pieces if piece in _KINDS))
+    named = motion_named("".join(piece for piece in pieces if piece in _PIECES))
     kind = _kind(named or (lettered and vocabulary.MOTION_LETTERS[lettered[1]]), around, unit)
     stray = "velocity" in pieces or "rotation" in pieces or bool(unknown)
     if vocabulary.OTHER_VECTORS & {*rest, *([] if named else around)}:
@@ -232,6 +236,13 @@ def _kind(named: str | None, around: Words, unit: str) -> str:
     if named == "gyro" and conversion("x", unit):  # some apps write gravity as `gx`
         return "gravity"
     return named or "acceleration"
+
+
+def _without_number(word: str) -> Words:
+    """`acc1` is acc, 1. A part number or a unit, such as `s2`, stays whole."""
+    stem = word.rstrip("0123456789")
+    is_motion = stem in _KINDS or _LETTERED_AXIS.fullmatch(stem)
+    return [stem, word[len(stem) :]] if is_motion and stem != word else [word]
 
 
 def _pieces(word: str) -> Words:

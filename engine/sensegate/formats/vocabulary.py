@@ -70,6 +70,10 @@ NAMES = {
     "worn": Names("worn", "onbody onwrist wearing"),
 }
 TIME_WORDS = _words("time timestamp date datetime epoch epoc unix utc elapsed stamp ts uptime")
+# A name that holds one of these at least looks like that channel.
+STEMS = {stem: stem for stem in ("temperature", "humidity", "co2", "cadence")} | {
+    "illumin": "light"
+}
 POSITION = re.compile(
     r"latitude|longitude|(?<![a-z])(gps)?(lat|lon|lng|latlng)(?![a-z])|^(gps.?|position.?)?long$"
 )
@@ -107,7 +111,10 @@ MOTION_WORDS = {
     "gyro": _words("gyroscope gyro gyr angular rotationrate"),
     "acceleration": _words("accelerometer acceleration accel acce acc accl gforce"),
 }
-MOTION_LETTERS = {"a": "acceleration", "gf": "acceleration", "g": "gyro", "w": "gyro"}  # `ax`
+MOTION_LETTERS = {  # as in `ax`
+    **dict.fromkeys(("a", "ac", "gf"), "acceleration"),
+    **dict.fromkeys(("g", "gy", "w"), "gyro"),
+}
 MOTION_FILLERS = _words("axis total motion rotation rate velocity")
 IN_G = re.compile(r"^gf|gforce|^msaccelerometer|^accelerometeracceleration")  # apps' own habits
 OTHER_VECTORS = _words(
@@ -117,7 +124,7 @@ OTHER_VECTORS = _words(
 
 # Words beside a name. These say nothing against the reading, wherever they stand.
 NEUTRAL = _words(
-    "sensor value val state level reading measurement concentration mean avg average",
+    "sensor value val v state level reading measurement concentration mean avg average",
     "median last in air ambient indoor inside room office bedroom kitchen living lounge hall",
     "bathroom study lab classroom meeting",
 )
@@ -126,17 +133,14 @@ PART_NUMBER = re.compile(r"[a-z]{3,4}\d{2,}[a-z]?|[a-z]{2}\d{4}|ds18[bs]20|sht|d
 BETTER = _words("corrected compensated calibrated cal")
 WORSE = re.compile(r"raw|uncalibrated|uncorrected|co2|scd\d+|bmp\d+|bme68\d|dps\d+|pms\w*")
 SECOND_DEVICE = _words("wristmotion watch headphone")  # which a phone app records beside the phone
-# These make it another quantity.
-OTHER_QUANTITY = _words(
-    "abs absolute accuracy apparent baseline calibration color colour dew dewpoint e equivalent",
-    "feels index offset ratio setpoint target threshold variability voltage v mv",
-)
+# Right before the name, these make it another quantity.
+OTHER_QUANTITY = _words("abs absolute apparent color colour e equivalent setpoint target threshold")
 # These make it a reading of something else than the room or the wearer, or not a current one.
 ELSEWHERE = _words(
     "outdoor outside weather forecast soil water pool aquarium fridge freezer oven boiler supply",
     "exhaust motor engine bearing oil skin body wrist object min max minimum maximum std stddev",
     "resting battery board chip core cpu gpu die disk heatsink internal mcu pcb processor soc",
-    "gateway",
+    "gateway dew dewpoint feels wet",
 )
 WRAPPERS = _words("object body")  # as the JSON key above a name, these mean nothing
 # Parts that report their own temperature. They count only right before the word: a node may be

@@ -17,7 +17,7 @@ from sensegate.formats.message import Message, Part, Reading, Rows, from_rows
 _VERSIONS = (10, 26)  # 26 adds the secondary units (RFC 9100)
 _ABSOLUTE_S = 2**28  # a smaller time counts from now
 _BASE_FIELDS = ("bn", "bt", "bu", "bv", "bver")
-_MAX_NAMES = 2048  # working out what a new name means is slow
+_MAX_NAMES = 1024  # working out what a new name means is slow
 _BY_UNIT = {"Cel": "temperature", "%RH": "humidity", "lx": "light", "beat/min": "heart_rate"}
 _BY_UNIT |= {"%EL": "battery"}
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sensegate.errors import RefusedError
-from sensegate.formats.limits import MAX_CHANNELS, MAX_DEVICES, parse_json
+from sensegate.formats.limits import MAX_DEVICES, parse_json
 from sensegate.formats.mapping import Field, Mapping
 from sensegate.formats.meanings import channel_named, measures_own_heat
 from sensegate.formats.message import Message, Part, Reading
@@ -11,6 +11,7 @@ from sensegate.formats.vocabulary import ROOM_CHANNELS
 
 _Chips = dict[str, dict[str, Any]]
 
+_MAX_KEYS = 512  # working out what a new name means is slow
 _ROOMS = {
     unit: Mapping(
         channels={
@@ -44,8 +45,8 @@ def decode(message: Message) -> list[Part]:
 
 def _objects(document: dict[str, Any]) -> _Chips:
     chips = {name: chip for name, chip in document.items() if isinstance(chip, dict)}
-    if len(chips) > MAX_DEVICES or any(len(chip) > MAX_CHANNELS for chip in chips.values()):
-        raise RefusedError("size", f"over {MAX_DEVICES} sensors, or {MAX_CHANNELS} values of one")
+    if len(chips) > MAX_DEVICES or sum(map(len, chips.values())) > _MAX_KEYS:
+        raise RefusedError("size", f"over {MAX_DEVICES} sensors, or {_MAX_KEYS} values in all")
     return chips
 
 

@@ -127,6 +127,10 @@ class Column:
 
     def first(self) -> tuple[int, str]:
         """The first cell that isn't absent, with its row; "" if all are."""
+        return self._first
+
+    @cached_property
+    def _first(self) -> tuple[int, str]:
         return next(self.filled(), (0, ""))
 
     def rewritten(self, cells: Iterable[str]) -> "Column":

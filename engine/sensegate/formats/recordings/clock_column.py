@@ -26,13 +26,13 @@ from sensegate.formats.recordings.stamps import (
     UnclearUnitError,
     holds_numbers,
     unix_unit,
-    zone_in_header_s,
+    zone_in_header,
 )
 from sensegate.formats.vocabulary import conversion, unit_names
 
 log = logging.getLogger(__name__)
 
-_TIME_OF_DAY = re.compile(r"\d\d?:\d\d.*")
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?!(:\w\w){4}).*")  # which a MAC address is not
 _MIDNIGHT = re.compile(r"[ T]0?0:00(:00)?$")  # a spreadsheet adds it to a date
 _UNNAMED = Meaning("t", Match.DOUBTFUL)
 
@@ -106,7 +106,7 @@ def _clock(column: Column, head: Column) -> Clock | None:
         possible = exact or (steady and (meaning is not _UNNAMED or kind is Kind.ABSOLUTE))
     else:
         kind = _kind_of_date(column, unit)
-        possible = exact or is_date(first) or bool(re.fullmatch(r"\d\d?:\d\d:\d\d.{0,12}", first))
+        possible = exact or is_date(first) or bool(_TIME_OF_DAY.fullmatch(first))
     return Clock(column, unit, meaning, kind, _ticks(head)) if possible else None
 
 
@@ -128,7 +128,7 @@ def _kind_of_date(column: Column, unit: str) -> Kind:
     first = column.first()[1]
     if _TIME_OF_DAY.fullmatch(first) and not is_date(first.partition(" ")[2]):
         return Kind.COUNT
-    zoned = has_zone(first) or zone_in_header_s(column, unit) is not None
+    zoned = has_zone(first) or zone_in_header(column, unit) is not None
     in_utc = not {"utc", "gmt"}.isdisjoint(words(column.header))
     return Kind.ABSOLUTE if zoned or in_utc else Kind.LOCAL_DATE
 
@@ -162,8 +162,8 @@ def _date_and_time(found: list[Clock], told: Clock | None = None) -> list[Clock]
     pairs = zip(date.column.cells, time.column.cells, strict=True)
     cells = (f"{_MIDNIGHT.sub('', day)} {hour}" if hour else "" for day, hour in pairs)
     column = date.column.rewritten(cells)
-    zone = time.column.header if zone_in_header_s(time.column, "") is not None else ""
-    unit = f"{(told and told.unit) or date.unit} {''.join(re.findall(r'UTC.*|GMT.*', zone))}"
+    zone = zone_in_header(time.column, "")
+    unit = f"{(told and told.unit) or date.unit} {zone or ''}"
     meaning = min(date.meaning, time.meaning, key=lambda it: it.match)
     joined = Clock(column, unit, meaning, _kind_of_date(column, unit), _ticks(column))
     return [joined, *clocks]

@@ -1,6 +1,9 @@
 """A column of times to seconds. Its unit is inferred only where just one unit is possible."""
 
 import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
@@ -13,7 +16,8 @@ from sensegate.formats.vocabulary import conversion, unit_names
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 UNIX_S = (946_684_800, 4_102_444_800)  # the years 2000 to 2100
 _EXCEL_DAYS = (36_526, 73_051)  # the same
-_ZONE = re.compile(
+_ZONE_NAME = re.compile(r"[A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+){1,2}")
+_OFFSET = re.compile(
     r"(?:(?:UTC|GMT) ?(?=[+-])|\((?=[+-]?\d\d:?\d\d\)))"
     r"(?P<sign>[+-]?)(?P<hours>[01]?\d):?(?P<minutes>[0-5]\d)?"
 )
@@ -41,7 +45,7 @@ def read_stamps(column: Column, unit: str, *, motion: bool = False, slow: bool =
     `motion` and `slow` say that the rows hold acceleration, or only room and run channels.
     """
     if not holds_numbers(column):
-        return read_dates(column, _form(unit)) - (zone_in_header_s(column, unit) or 0.0)
+        return _from_zone(read_dates(column, _form(unit)), zone_in_header(column, unit))
     values = column.numbers()
     convert = conversion("t", unit) or conversion("t", _evident_unit(column, values, motion, slow))
     assert convert is not None
@@ -59,17 +63,39 @@ def holds_numbers(column: Column) -> bool:
 
 def _form(unit: str) -> str:
     """A hint such as `dd/mm/yyyy` as `dmy`."""
-    unit = unit.lower()
+    unit = _ZONE_NAME.sub("", unit).lower().strip()
     return unit if unit in CLOCK_FORMS else "".join(dict.fromkeys(re.findall("[dmy]", unit)))
 
 
-def zone_in_header_s(column: Column, unit: str) -> float | None:
-    """The offset that a header such as `Time (UTC+01:00)` gives to dates that have none."""
-    text = f"{column.header} ({unit.strip()})".upper()
-    if has_zone(column.first()[1]) or not (zone := _ZONE.search(text)):
+def zone_in_header(column: Column, unit: str) -> tzinfo | None:
+    """The zone that a header gives to dates with none: `(UTC+01:00)`, or `(Europe/Oslo)`."""
+    text = f"{column.header} ({unit.strip()})"
+    if has_zone(column.first()[1]):
         return None
-    sign = -1 if zone["sign"] == "-" else 1
-    return sign * (int(zone["hours"]) * 3600 + int(zone["minutes"] or 0) * 60)
+    if offset := _OFFSET.search(text.upper()):
+        ahead = timedelta(hours=int(offset["hours"]), minutes=int(offset["minutes"] or 0))
+        return timezone(-ahead if offset["sign"] == "-" else ahead)
+    for name in _ZONE_NAME.findall(text):
+        with suppress(ZoneInfoNotFoundError, OSError, ValueError):  # such as `Date/Time`
+            return ZoneInfo(name)
+    return None
+
+
+def _from_zone(local: Array, zone: tzinfo | None) -> Array:
+    """Unix seconds. The hour that winter time repeats is the second once the rows go back."""
+    dated = (local >= UNIX_S[0]) & (local < UNIX_S[1])
+    if zone is None or not dated.any():
+        return local
+    went_back_at = np.fmax.accumulate(np.where(np.diff(local, prepend=0) < 0, local, -np.inf))
+    is_second = local - went_back_at < 3600
+    keys, index = np.unique((local // 900 * 2 + is_second)[dated], return_inverse=True)
+    moments = (datetime.fromtimestamp(key // 2 * 900, UTC) for key in keys.tolist())
+    offsets = [
+        (moment.replace(tzinfo=zone, fold=int(key % 2)).utcoffset() or timedelta()).total_seconds()
+        for moment, key in zip(moments, keys.tolist(), strict=True)
+    ]
+    local[dated] -= np.array(offsets)[index]
+    return local
 
 
 def unix_unit(values: Array) -> str | None:

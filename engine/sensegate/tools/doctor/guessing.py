@@ -103,7 +103,7 @@ def _lettered(leaf: Leaf) -> Meaning | None:
 
 def _field(offer: Offer) -> str | Field:
     unit = offer.meaning.unit
-    return Field(offer.leaf.path, unit) if unit and unit != "%" else offer.leaf.path
+    return Field(offer.leaf.path, unit) if unit not in ("", "%", "rh") else offer.leaf.path
 
 
 def _stamp(
