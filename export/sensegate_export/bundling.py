@@ -13,10 +13,13 @@ from sensegate.model.bundle import Bundle, load_bundle
 from sensegate.model.manifest import METADATA_KEY, Manifest
 
 
-def with_manifest(model: onnx.ModelProto, manifest: Manifest) -> bytes:
+def set_metadata(model: onnx.ModelProto, key: str, text: str) -> None:
     properties = {entry.key: entry.value for entry in model.metadata_props}
-    properties[METADATA_KEY] = msgspec.json.encode(manifest).decode()
-    onnx.helper.set_model_props(model, properties)
+    onnx.helper.set_model_props(model, properties | {key: text})
+
+
+def with_manifest(model: onnx.ModelProto, manifest: Manifest) -> bytes:
+    set_metadata(model, METADATA_KEY, msgspec.json.encode(manifest).decode())
     return bytes(model.SerializeToString())
 
 

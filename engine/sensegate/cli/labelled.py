@@ -1,8 +1,8 @@
-"""What the commands on labelled recordings share: reading them, news and scores."""
+"""What the commands on labelled recordings share: reading them, logging and printing scores."""
 
 import logging
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 import msgspec
@@ -10,14 +10,12 @@ import msgspec
 from sensegate.cli.progress import progress_bar
 from sensegate.errors import SensegateError
 from sensegate.formats.model_file import is_yaml
-from sensegate.formats.yaml_file import read_yaml
 from sensegate.logs import printable
 from sensegate.model.manifest import Manifest
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.evaluation.metrics import format_score
 from sensegate_export.labelled.folder import Folder, Labelled, read_folder
-from sensegate_export.labelled.split import split
-from sensegate_export.training.config import Config
+from sensegate_export.training.config import read_config
 
 Part = Literal["test", "validation", "train"]
 
@@ -37,9 +35,9 @@ def start_log() -> None:
     log.handlers = [_AboveTheBar()]
 
 
-def read_with_progress(source: Folder, task: str) -> Labelled:
+def read_with_progress(source: Folder, task: str, channels: Collection[str]) -> Labelled:
     with progress_bar("Reading", 1.0) as advance:
-        return read_folder(source, task, advance)
+        return read_folder(source, task, advance, channels)
 
 
 def read_recordings(
@@ -54,19 +52,19 @@ def read_recordings(
         if part:
             raise SensegateError("--part needs a training config, which says how to split")
         source = msgspec.structs.replace(source, classes=classes)
-        return read_with_progress(source, task).recordings, path.resolve().name
+        return read_with_progress(source, task, manifest.channels).recordings, path.resolve().name
     if source != Folder(folder=path):
         raise SensegateError(f"{path} says how to read the recordings: set that under its `data`")
-    config = read_yaml(path, Config)
+    config, _ = read_config(path)
     if config.task != task:
         raise SensegateError(f"{path} is for a {config.task} task, but the model is {task}")
-    data = read_with_progress(config.data, task)
+    data = read_with_progress(config.data, task, manifest.channels)
     if data.classes != classes:
         raise SensegateError(f"{path} has the classes {data.classes}, but the model {classes}")
     part = part or "test"
-    recordings: list[Recording] = getattr(split(data.recordings, config.split, task), part)
+    recordings: list[Recording] = getattr(config.parts(data.recordings), part)
     if not recordings:
-        raise SensegateError(f"{path} holds nothing out for a test: use --part validation")
+        raise SensegateError(f"{path} has no {part} part: name another with --part")
     return recordings, f"the {part} part of {path.name}"
 
 

@@ -43,6 +43,11 @@ class Raw(Struct, tag="raw"):
     count: int
 
 
+def slack(rate_hz: float) -> float:
+    """`SLACK`, or more at an audio rate, where a microsecond is a larger part of a step."""
+    return max(SLACK, 1e-6 * rate_hz)
+
+
 def filter_all(raws: Sequence[Raw], timing: Timing) -> list[tuple[Array, Tensor]]:
     """For each, its steps' times [count] and values [count, features]."""
     optional = isinstance(timing, Manifest) and all(each.optional for each in timing.features)
@@ -70,6 +75,8 @@ def _filter(raws: list[Raw], rate_hz: float, blank_holes: bool) -> tuple[Array, 
     last = sizes.astype(np.intp) - 1
     rows = (last + 1).cumsum(axis=0) - last - 1 + np.minimum(np.arange(last.max() + 2), last)
     position = (np.concatenate([raw.t for raw in raws])[rows] - origin) * rate_hz - first
+    nearest = position.round()  # a sample that is on the grid but for rounding passes exactly
+    np.copyto(position, nearest, where=np.abs(position - nearest) < slack(rate_hz))
     values = np.concatenate([raw.values for raw in raws]).T.take(rows, axis=1)
     # Lanes lie end to end on one axis, so that one call can interpolate them all.
     shift = np.arange(len(raws))[:, None] * np.ceil(np.ptp(position) + 4 * REACH + 2)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from msgspec import Struct, field
 
-from sensegate.core.filtering import REACH, SLACK, Raw, filter_all
+from sensegate.core.filtering import REACH, SLACK, Raw, filter_all, slack
 from sensegate.core.samples import Array
 from sensegate.model.bundle import Tensor
 from sensegate.model.manifest import Timing
@@ -31,7 +31,7 @@ class Filter(Struct, tag="filter"):
         """Take samples, and give those that settle whole hops, to filter beside other streams'."""
         if len(self.t):
             t, values = np.concatenate((self.t, t)), np.concatenate((self.values, values))
-        settled = math.floor((t.item(-1) - self.origin) * rate_hz - REACH + SLACK) + 1
+        settled = math.floor((t.item(-1) - self.origin) * rate_hz - REACH + slack(rate_hz)) + 1
         raw = Raw(t, values, self.origin, self.made, max(settled - self.made, 0) // hop * hop)
         if raw.count:
             self.made += raw.count
@@ -46,7 +46,8 @@ class Filter(Struct, tag="filter"):
 
     def rest(self, timing: Timing) -> tuple[Array, Tensor]:
         """The steps still open, as if no more samples came."""
-        count = math.floor((self.t[-1] - self.origin) * timing.rate_hz + SLACK) + 1 - self.made
+        last = (self.t[-1] - self.origin) * timing.rate_hz
+        count = math.floor(last + slack(timing.rate_hz)) + 1 - self.made
         raw = Raw(self.t, self.values, self.origin, self.made, count)
         return filter_all([raw], timing)[0]
 

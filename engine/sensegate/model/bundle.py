@@ -32,7 +32,7 @@ class Bundle:
         self._adapter = adapter = fit_adapter(graph, manifest)
         if adapter.layout.steps != manifest.hop:
             manifest = msgspec.structs.replace(manifest, sliding=True)
-        self.onnx, self.manifest = onnx, manifest
+        self.onnx, self.manifest, self.metadata = onnx, manifest, graph.metadata
         self.id = f"{manifest.name}@{digest.hexdigest()[:12]}"
         self.state_shapes = adapter.state_shapes  # of one stream's row in each state tensor
         self.input_layout = adapter.layout

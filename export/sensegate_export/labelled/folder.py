@@ -2,9 +2,9 @@
 
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -12,9 +12,12 @@ from msgspec import Struct
 from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError
 from sensegate.formats.recordings import read_labelled, read_recording
+from sensegate.formats.recordings.cells import Labels
+from sensegate.formats.recordings.options import Options
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.labelled import spelling
 from sensegate_export.labelled.intervals import Intervals
+from sensegate_export.labelled.sensor_files import group_by_recording, read_sensor_files
 
 log = logging.getLogger(__name__)
 
@@ -46,17 +49,28 @@ class Labelled(NamedTuple):
 
 
 def read_folder(
-    source: Folder, task: str, progress: Callable[[float], None] = lambda share: None
+    source: Folder,
+    task: str,
+    progress: Callable[[float], None] = lambda share: None,
+    channels: Collection[str] = (),
 ) -> Labelled:
-    """Every CSV file at any depth, named by its path there. `progress` hears each one's share."""
-    files = _files(source)
+    """Every CSV recording at any depth, named by its path there.
+
+    `progress` is called with each one's share of the whole. `channels` are the model's, if known.
+    """
+    files = group_by_recording(_files(source))
+    options = Options(source.rate_hz, source.unit, source.columns, channels)
     intervals = None
     if source.intervals:
         needed = task != "binary" or source.positive != ()
         intervals = Intervals(source.intervals, list(files), source.label, needed=needed)
     read = {}
-    for name, path in files.items():
-        read[name] = _read(name, path, source, intervals)
+    for name, paths in files.items():
+        samples, labels = _read(paths, options, None if intervals else source.label)
+        if intervals:
+            read[name] = samples, intervals.words(name, samples.stamps())
+        elif labels is not None:
+            read[name] = samples, spelling.spell_all(labels)
         progress(1 / len(files))
 
     seen = {word for _, words in read.values() for word in set(words.tolist())}
@@ -96,15 +110,18 @@ def _files(source: Folder) -> dict[str, Path]:
     return files
 
 
-def _read(
-    name: str, path: Path, source: Folder, intervals: Intervals | None
-) -> tuple[Samples, spelling.Words]:
-    rate_hz, unit, columns = source.rate_hz, source.unit, source.columns
-    if intervals:
-        samples = read_recording(path, rate_hz=rate_hz, unit=unit, columns=columns, wanted=())
-        return samples, intervals.words(name, samples.stamps())
-    samples, labels = read_labelled(path, source.label, rate_hz=rate_hz, unit=unit, columns=columns)
-    return samples, spelling.spell_all(labels)
+def _read(paths: list[Path], options: Options, label: str | None) -> tuple[Samples, Labels | None]:
+    if len(paths) > 1:
+        return read_sensor_files(paths, options, label)
+    settings: dict[str, Any] = {
+        "rate_hz": options.rate_hz,
+        "unit": options.unit,
+        "columns": options.columns,
+        "wanted": options.wanted,
+    }
+    if label is None:
+        return read_recording(paths[0], **settings), None
+    return read_labelled(paths[0], label, **settings)
 
 
 def _codes(seen: set[str], source: Folder, task: str) -> dict[str, float]:

@@ -1,13 +1,20 @@
 """The file that `sensegate train` reads. docs/training.md describes each key."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from sensegate.core.channels import AXES
+from sensegate.errors import SensegateError
+from sensegate.formats.model_file import load_model
+from sensegate.formats.yaml_file import read_yaml
+from sensegate.model.bundle import Bundle, shipped_models
 from sensegate.model.manifest import Feature, Seconds
+from sensegate_export.datasets.recording import Recording
 from sensegate_export.labelled.folder import Folder
-from sensegate_export.labelled.split import Split
+from sensegate_export.labelled.split import Parts, Split, split
 from sensegate_export.training.schedule import Schedule
 
 
@@ -30,22 +37,59 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
 class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     name: Annotated[str, Meta(pattern=r"\A[a-z][a-z0-9_-]{0,25}\Z")]
-    task: Literal["binary", "multiclass", "regression"]
-    features: Annotated[tuple[str | Feature, ...], Meta(min_length=1, max_length=256)]
+    base: str | None = field(default=None, name="from")  # a model to fine-tune
+    task: Literal["binary", "multiclass", "regression"] = "binary"
+    features: Annotated[tuple[str | Feature, ...], Meta(max_length=256)] = ()
     data: Folder
-    split: Split = Split()
+    split: Split | None = None
+    max_lost: Annotated[float, Meta(ge=0, le=1)] = 0.02
     model: Model = Model()
     training: Schedule = Schedule()
     detector: dict[str, Any] = {}
     credit: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        names = [(each if isinstance(each, str) else each.name).lower() for each in self.features]
+        if self.base is None and not self.features:
+            raise ValueError("give `features`, or a model to fine-tune as `from`")
+        if self.base is not None and (self.model, self.training) != (Model(), Schedule()):
+            raise ValueError("`model` and `training` are for a new model, and don't go with `from`")
+        names = self.channels
         if len(set(names)) < len(names):
             raise ValueError("a feature is named twice")
         if self.model.rotate_deg and not set(AXES) <= set(names):
             raise ValueError("`rotate_deg` needs the features x, y and z")
         if self.data.positive != () and self.task != "binary":
             raise ValueError("`positive` is for a binary task")
-        if self.data.classes and self.task != "multiclass":
+        if self.data.classes and self.task != "multiclass" and self.base is None:
             raise ValueError("`classes` is for a multiclass task")
+
+    @property
+    def channels(self) -> tuple[str, ...]:
+        return tuple((f if isinstance(f, str) else f.name).lower() for f in self.features)
+
+    def parts(self, recordings: list[Recording]) -> Parts:
+        """Fine-tuning holds nothing out unless it is told to, since answered alarms are few."""
+        if self.base is not None and self.split is None:
+            return Parts(recordings, [], [])
+        return split(recordings, self.split or Split(), self.task)
+
+
+def read_config(path: Path) -> tuple[Config, Bundle | None]:
+    """The config, and the model that it starts from, whose task and features it then takes."""
+    config, given = read_yaml(path, Config), read_yaml(path, dict[str, Any])
+    if config.base is None:
+        if "task" not in given:
+            raise SensegateError(f"{path}: give `task`: binary, multiclass or regression")
+        return config, None
+    located = path.parent / Path(config.base).expanduser()
+    base = load_model(config.base if config.base in shipped_models() else located)
+    manifest = base.manifest
+    if "task" in given and config.task != manifest.task:
+        raise SensegateError(f"{path}: `task` is {config.task}, but {base.id} is {manifest.task}")
+    if config.features and config.channels != manifest.channels:
+        channels = ", ".join(manifest.channels)
+        raise SensegateError(f"{path}: {base.id} reads {channels}; leave `features` out")
+    if config.data.positive != () and manifest.task != "binary":
+        raise SensegateError(f"{path}: `positive` is for a binary task")
+    data = replace(config.data, classes=manifest.outputs if manifest.task == "multiclass" else ())
+    return replace(config, task=manifest.task, features=manifest.features, data=data), base

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 
-from sensegate.core.channels import AXES
+from sensegate.core.channels import AXES, GYRO_AXES
 from sensegate.errors import SensegateError
 from sensegate.model.manifest import Manifest
 from sensegate_export.datasets.recording import Recording
@@ -147,9 +147,12 @@ def _restarted(series: Series, chunk: int, rng: np.random.Generator) -> list[Ser
 
 def _turned(series: Series, recipe: Recipe, rng: np.random.Generator) -> Series:
     """As if the sensor had been worn at another angle."""
-    axes, about = [*map(recipe.manifest.channels.index, AXES)], rng.normal(size=3)
+    channels, about = recipe.manifest.channels, rng.normal(size=3)
     angle = rng.uniform(0, recipe.model.rotate_deg)
     turn = Rotation.from_rotvec(about / np.linalg.norm(about) * angle, degrees=True)
     x = series.x.copy()
-    x[:, axes] = turn.apply(x[:, axes])
+    for sensor in (AXES, GYRO_AXES):
+        if set(sensor) <= set(channels):
+            axes = [*map(channels.index, sensor)]
+            x[:, axes] = turn.apply(x[:, axes])
     return series._replace(x=x)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,12 +17,14 @@ from sensegate_export.evaluation.scoring import scores
 from sensegate_export.evaluation.thresholds import tune
 from sensegate_export.labelled.folder import Labelled
 from sensegate_export.labelled.spelling import listed
-from sensegate_export.labelled.split import Parts, classes_in, split
+from sensegate_export.labelled.split import Parts, Split, classes_in
 from sensegate_export.labelled.steps import check_channels
 from sensegate_export.training.config import Config
 from sensegate_export.training.learning import learn
 from sensegate_export.training.loop import Epoch
 from sensegate_export.training.planning import plan_manifest
+from sensegate_export.tuning.head import NoHeadError
+from sensegate_export.tuning.memory import add_memory
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +38,7 @@ def train(
     report: Callable[[Epoch], None] = lambda epoch: None,
 ) -> Bundle:
     """Write the bundle `out`, and beside it a checkpoint from which a second call resumes."""
-    parts = split(data.recordings, config.split, config.task)
+    parts = config.parts(data.recordings)
     division = _describe(parts, config)
     log.info("%s", division)
     if config.task != "regression":
@@ -62,6 +65,9 @@ def train(
             "scores": f"Measured through the engine, on the {part} part.",
         }
         rounded = {name: round(value, 6) for name, value in measured.items()}
+        if config.task != "regression":
+            with suppress(NoHeadError):
+                add_memory(draft, parts.validation + parts.train)
         return update_manifest(draft, out=out, scores=rounded, card=card)
 
 
@@ -80,13 +86,15 @@ def _check_classes(parts: Parts, names: tuple[str, ...]) -> None:
 
 
 def _describe(parts: Parts, config: Config) -> str:
+    by = (config.split or Split()).by
+
     def size(recordings: list[Recording]) -> str:
         people = listed({each.subject for each in recordings})
-        whose = f" of {people}" if config.split.by == "person" and recordings else ""
+        whose = f" of {people}" if by == "person" and recordings else ""
         return f"{sum(len(each.samples) for each in recordings):,} samples{whose}"
 
     sizes = (f"{name}: {size(part)}" for name, part in parts._asdict().items())
-    return f"Split by {config.split.by}. {'; '.join(sizes)}."
+    return f"Split by {by}. {'; '.join(sizes)}."
 
 
 def _settings(config: Config) -> str:

@@ -10,7 +10,6 @@ from sensegate.formats.recordings import write_csv
 from sensegate.formats.yaml_file import read_yaml
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.labelled.folder import read_folder
-from sensegate_export.labelled.split import split
 from sensegate_export.labelled.steps import stretches
 from sensegate_export.networks import NETWORKS
 from sensegate_export.training.config import Config
@@ -32,7 +31,7 @@ def run(path):
 def epochs_learned(path):
     config, epochs = read_yaml(path, Config), []
     data = read_folder(config.data, config.task)
-    parts = split(data.recordings, config.split, config.task)
+    parts = config.parts(data.recordings)
     manifest = plan_manifest(config, parts.train, data.classes)
     learn(config, manifest, parts, path.with_suffix(".checkpoint"), epochs.append)
     return epochs
