@@ -15,6 +15,7 @@ import numpy as np
 from sensegate import Command, Samples
 from sensegate.demo.devices import STORY_S, wrist_story
 from sensegate.formats import native
+from sensegate.gateway.commit_schedule import CommitSchedule
 from sensegate.mqtt.packets import Delivery
 from sensegate.pipelines.config import Config, Pipeline, build_engines
 from sensegate.pipelines.counters import Counters
@@ -26,7 +27,8 @@ STORY = wrist_story(np.arange(0, STORY_S, 0.02), np.random.default_rng(0))
 
 
 class Site:
-    def __init__(self, folder):
+    def __init__(self, folder, qos):
+        self.schedule, self._qos = CommitSchedule(1), qos
         pipelines = {m: Pipeline(model=m, evict_after_s=DAY_S) for m in ("fall", "occupancy")}
         config, self.folder = Config(pipelines=pipelines), folder
         self.pipelines = DurablePipelines(folder, build_engines(config), history_s=2 * DAY_S)
@@ -42,11 +44,20 @@ class Site:
         report = {"t": BEGAN + second, "light": 400 * lit, "co2": 450 + 400 * lit + second % 7}
         self._route(f"occupancy/{device}", msgspec.json.encode(report), second)
 
+    def turn(self, second):
+        """Commit if the daemon would have by then."""
+        self.pipelines.poll(BEGAN + second)
+        if self.pipelines.dirty:
+            self.schedule.dirtied(second)
+        if self.pipelines.urgent or second >= self.schedule.due():
+            self.commit(second)
+
     def commit(self, second):
         """As the daemon does, with a broker that confirms and a carer who acknowledges."""
         pipelines = self.pipelines
         pipelines.poll(BEGAN + second)
         pipelines.commit()
+        self.schedule.committed(second)
         for event in pipelines.outbox:
             pipelines.outbox.confirm(event.id)
             if event.event_type in ("fall", "unresponsive"):
@@ -56,13 +67,15 @@ class Site:
         pipelines.take_commanded()
 
     def _route(self, stream, payload, second):
-        self.router.route(Delivery(f"sensegate/in/{stream}", payload), BEGAN + second)
+        message = Delivery(f"sensegate/in/{stream}", payload, mid=self._qos)
+        self.schedule.received(0, [message], second)
+        self.router.route(message, BEGAN + second)
 
 
 @contextmanager
-def new_site():
+def new_site(qos=1):
     with tempfile.TemporaryDirectory() as folder:
-        yield Site(Path(folder))
+        yield Site(Path(folder), qos)
 
 
 def proc(file, field):
@@ -89,15 +102,16 @@ def week():
                 print(f"{day:>3}{day * 106:>14}{kept:>14}{memory_mb:>11.1f}{store_mb:>10.1f}")
 
 
-def wear(label, devices, seconds, period_s, send):
-    """With a commit for every ten messages, or each period if fewer come: the daemon's QoS 1."""
-    with new_site() as site:
+def wear(label, devices, seconds, period_s, send, qos=1):
+    """With the daemon's own schedule of commits."""
+    with new_site(qos) as site:
         before = proc("io", "write_bytes")
         for second in range(0, seconds, period_s):
             for device in range(devices):
                 send(site, device, second)
-                if device % 10 == 9 or device == devices - 1:
-                    site.commit(second + 1)
+                site.turn(second + 1)
+            for quiet in range(2, min(period_s, 20)):
+                site.turn(second + quiet)
         daily_mb = (proc("io", "write_bytes") - before) / devices / seconds * DAY_S / 1e6
     print(f"{label}: {daily_mb:.0f} MB written for each device and day")
 
@@ -105,6 +119,7 @@ def wear(label, devices, seconds, period_s, send):
 if __name__ == "__main__":
     walk = lambda site, device, second: site.wrist(device, second, 30 + second % 10)  # noqa: E731
     wear("1 wearable", 1, 3600, 1, walk)
+    wear("1 wearable at QoS 0", 1, 3600, 1, walk, qos=0)
     wear("50 wearables", 50, 900, 1, walk)
     wear("1 room", 1, DAY_S, 60, Site.room)
     week()

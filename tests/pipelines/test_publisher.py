@@ -58,7 +58,7 @@ def test_an_alarm_overtakes_other_devices_events_but_not_its_own(tmp_path):
         link.on_delivered(mid, None)
         publisher.pump()
     pipelines.close()
-    events = [json.loads(payload) for _, payload in link.sent]
+    events = [json.loads(payload) for topic, payload in link.sent if "/event/" in topic]
     assert [event["event_type"] for event in events if event["device"] == "w1"] == story
     assert [event["device"] for event in events[:7]] == ["w1"] * 6 + ["other0"]
     assert len(events) == len(backlog) + len(story)

@@ -2,15 +2,18 @@
 
 import random
 from collections import deque
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 import pytest
 
 from sensegate import Command, Engine, RefusedError, Samples
+from sensegate.core.incidents import OPEN
 from sensegate.storage import durable
 from sensegate.storage.durable import DurablePipelines
 from tests import excerpts
+from tests.core import stories
 from tests.toy import T0, toy
 from tests.wrist import falling
 
@@ -128,6 +131,79 @@ def test_every_history_matches_an_uninterrupted_run(tmp_path, monkeypatch, block
         world.pipelines._store.close()
         crashes += world.crashes
     assert crashes > HISTORIES
+
+
+WEARERS = ("ann", "bob", "cy")
+
+
+def any_config(chance):
+    """Each pipeline may be there or not, with another model, threshold, cap or patience."""
+    names = [name for name in ("fall", "wrist") if chance.random() < 0.6]
+    return {
+        name: Engine(
+            chance.choice([stories.BUNDLE, stories.BUNDLE, excerpts.bundle("fall")]),
+            pipeline=name,
+            detector={"threshold": chance.choice([0.5, 0.99])},
+            max_devices=chance.choice([1, 10]),
+            evict_after_s=chance.choice([60, 86400]),
+        )
+        for name in names
+    }
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_no_change_of_config_loses_an_alarm_or_a_lesson(tmp_path, seed):
+    chance, now = random.Random(seed), T0
+    first = {"fall": Engine(stories.BUNDLE, pipeline="fall")}
+    pipelines, unanswered, taught = DurablePipelines(tmp_path, first, history_s=1e9), {}, set()
+    for _ in range(14):
+        action = chance.choice(["fall", "fall", "answer", "wait", "reload", "crash"])
+        if action == "fall" and pipelines.engines:
+            key, now = (chance.choice([*pipelines.engines]), chance.choice(WEARERS)), now + 30
+            with suppress(RefusedError):  # a newcomer, at the cap
+                pipelines.push(*key, a_fall(now - 15), now)
+        elif action == "answer" and unanswered:
+            key = unanswered.pop(incident := chance.choice([*unanswered]))
+            [state] = [i for i in status(pipelines, key)["incidents"] if i["id"] == incident]
+            pipelines.command(*key, Command("false_alarm", id=state["answer_to"]), now)
+            taught |= {key} if has_lessons(pipelines, key) else set()
+        elif action == "wait":
+            now += chance.choice([100, 30 * 86400])
+        elif action == "reload":
+            pipelines.replace(any_config(chance))
+        elif action == "crash":
+            pipelines._store.close()
+            pipelines = DurablePipelines(tmp_path, any_config(chance), history_s=1e9)
+            pipelines.excuse(now)
+        pipelines.poll(now)
+        pipelines.commit()
+        for event in pipelines.outbox:
+            pipelines.outbox.confirm(event.id)
+            if event.event_type == "fall":
+                unanswered[event.id] = event.pipeline, event.device
+        pipelines.commit()
+        for incident, key in unanswered.items():
+            stages = {i["id"]: i["stage"] for i in status(pipelines, key)["incidents"]}
+            assert stages[incident] in OPEN
+        assert all(has_lessons(pipelines, key) for key in taught)
+    pipelines._store.close()
+
+
+def a_fall(start):
+    story = stories.Story(15).fall(5)
+    return Samples(
+        {**dict(zip("xyz", story.xyz.T, strict=True)), "score": story.score},
+        t=start,
+        rate_hz=stories.RATE_HZ,
+    )
+
+
+def status(pipelines, key):
+    return pipelines.all_engines[key[0]].status(key[1])
+
+
+def has_lessons(pipelines, key):
+    return bool(status(pipelines, key)["learned"]["false_alarms"])
 
 
 def test_the_uninterrupted_run_has_a_fall_sums_and_silences():

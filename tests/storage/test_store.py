@@ -149,3 +149,49 @@ def test_a_redelivered_message_with_no_stamp_is_known_after_a_crash(tmp_path):
     assert pipelines.is_repeat(7, redelivered=True)
     assert not pipelines.is_repeat(7, redelivered=False)
     assert not pipelines.is_repeat(8, redelivered=True)
+
+
+YEAR_S = 365 * 86400
+
+
+def run_for(pipelines, seconds, step_s):
+    for _ in range(round(seconds / step_s)):
+        pipelines.poll(pipelines.polled + step_s)
+        pipelines.commit()
+
+
+def falls_in_history(folder):
+    return [
+        device for (device,) in sql(folder, "SELECT device FROM events WHERE event_type = 'fall'")
+    ]
+
+
+@pytest.mark.parametrize("corrected", [True, False])
+def test_a_clock_that_is_years_ahead_deletes_no_history_and_ageing_goes_on(tmp_path, corrected):
+    pipelines = start(tmp_path, history_s=30 * 86400)
+    fall(pipelines, "before")
+    pipelines.close()
+    for _ in range(2):
+        pipelines = start(tmp_path, history_s=30 * 86400)
+        pipelines.excuse(max(T0 + 10 * YEAR_S, pipelines.polled))
+        run_for(pipelines, 86400, 3600)
+        fall(pipelines, "during", round(pipelines.polled))
+        pipelines.close()
+    pipelines = start(tmp_path, history_s=30 * 86400)
+    pipelines.excuse(T0 + 2 * 86400 if corrected else pipelines.polled)
+    run_for(pipelines, 25 * 86400, 86400)
+    assert falls_in_history(tmp_path) == ["before", "during", "during"]
+    assert len(sql(tmp_path, "SELECT id FROM examples")) == 3
+    run_for(pipelines, 8 * 86400, 86400)
+    assert falls_in_history(tmp_path) == []
+
+
+def test_even_old_history_waits_until_the_clock_has_settled(tmp_path):
+    pipelines = start(tmp_path, history_s=3600)
+    fall(pipelines, "old")
+    run_for(pipelines, 3550, 50)
+    pipelines.excuse(T0 + YEAR_S, YEAR_S)
+    pipelines.commit(everything=True)
+    assert falls_in_history(tmp_path) == ["old"]
+    run_for(pipelines, 2 * SNAPSHOT_EVERY_S, 60)
+    assert falls_in_history(tmp_path) == []

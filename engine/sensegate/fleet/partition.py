@@ -35,7 +35,7 @@ class Partition(Pipelines):
         super().__init__(engines)
         self.position, self.published = Position(), published
         self._router = Router(config, self, counters)
-        self._unused: Snapshots = {}  # a worker with another config may want them back
+        self._unused: Snapshots = {}  # those that can't be read here; another worker may be able to
 
     def apply(self, entries: Iterable[Entry]) -> None:
         for seq, time, message in entries:
@@ -63,7 +63,7 @@ class Partition(Pipelines):
     def snapshot(self) -> bytes:
         """Every stream, as it is at `position`."""
         snapshots = {name: dict(unused) for name, unused in self._unused.items()}
-        for name, engine in self.engines.items():
+        for name, engine in self.all_engines.items():
             streams = {device: engine.snapshot(device) for device in engine.devices()}
             snapshots.setdefault(name, {}).update(streams)
         return pack(snapshots)
@@ -71,12 +71,9 @@ class Partition(Pipelines):
     def restore(self, position: Position, data: bytes) -> None:
         self.position = position
         for name, streams in unpack(data, Snapshots).items():
-            if name not in self.engines:
-                self._unused[name] = streams
-                continue
             for device, snapshot in streams.items():
                 try:
-                    self.engines[name].restore(device, snapshot)
+                    self.restore_stream(name, device, snapshot)
                 except RefusedError as error:
                     log.warning("%s/%s is left in the store: %s", name, device, error)
                     self._unused.setdefault(name, {})[device] = snapshot

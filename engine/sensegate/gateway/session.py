@@ -1,10 +1,11 @@
-"""One spell of being connected: messages in, a commit, then acknowledgements and events out."""
+"""The daemon's work while it is connected: read, commit, then acknowledge and publish."""
 
 import logging
 import math
 import time
 from contextlib import suppress
 
+from sensegate.gateway.commit_schedule import CommitSchedule
 from sensegate.mqtt.connection import Connection, DisconnectedError, wait
 from sensegate.pipelines.config import Config
 from sensegate.pipelines.counters import Counters
@@ -18,9 +19,6 @@ MIN_SHARE_BYTES = 1 << 12  # for the rest, while urgent messages fill the turn
 BEHIND = 100  # messages in one read
 LINGER_S = 0.02  # the longest that a message waits for others to share its batch
 QUIET_S = 0.001
-ACKNOWLEDGE_AT = 10  # messages; a broker stops sending at about 20
-ACKNOWLEDGE_AFTER_S = 0.25
-COMMIT_AFTER_S = 2.0
 CLOCK_STEP_S = 2.0
 GOODBYE_S = 5.0
 
@@ -53,7 +51,7 @@ class Session:
             raise
         self.publisher = Publisher(self._links[0], config, pipelines)
         self._subscribing = self._started = self._crowded = False
-        self._dirty_since: float | None = None
+        self._commits = CommitSchedule(len(self._links))
         self._clock_offset_s = time.time() - time.monotonic()
 
     def reconfigure(self, config: Config) -> None:
@@ -65,7 +63,7 @@ class Session:
     def wait(self, longest_s: float, wake_fd: int) -> None:
         if self._started:
             due = self._pipelines.next_due()
-            commit_in_s = self._commit_due() - time.monotonic()
+            commit_in_s = self._commits.due() - time.monotonic()
             longest_s = min(longest_s, due - time.time(), commit_in_s)
         wait(self._links, 0.0 if self.publisher.checking else max(longest_s, 0.0), wake_fd)
 
@@ -109,6 +107,8 @@ class Session:
             # With one link up, its messages come before the other is accepted.
             if not self._started and (urgent or rest or self._links[0].accepted):
                 self._start()
+            self._commits.received(0, urgent, began)
+            self._commits.received(1, rest, began)
             now = self._now()
             for message in (*urgent, *rest):
                 self._router.route(message, now)
@@ -135,7 +135,7 @@ class Session:
         now, self._started = time.time(), True
         away_s = now - self._pipelines.polled
         self._router.excuse(now, away_s if math.isfinite(away_s) else 0.0)
-        self._pipelines.excuse(now)
+        self._pipelines.excuse(now, min(away_s, 0.0))  # a clock with no battery may be behind
         self._subscribe()
 
     def _subscribe(self) -> None:
@@ -157,23 +157,14 @@ class Session:
 
     def _decide(self) -> None:
         self._pipelines.poll(self._now())
-        unacknowledged = max(link.unacknowledged for link in self._links)
-        if self._dirty_since is None and (unacknowledged or self._pipelines.dirty):
-            self._dirty_since = time.monotonic()
-        urgent = self._pipelines.urgent or unacknowledged >= ACKNOWLEDGE_AT
-        if urgent or time.monotonic() >= self._commit_due():
+        if self._pipelines.dirty:
+            self._commits.dirtied(time.monotonic())
+        if self._pipelines.urgent or time.monotonic() >= self._commits.due():
             self._commit()
-
-    def _commit_due(self) -> float:
-        """Commits are grouped, because each one wears the disk."""
-        if self._dirty_since is None:
-            return math.inf
-        owed = any(link.unacknowledged for link in self._links)
-        return self._dirty_since + (ACKNOWLEDGE_AFTER_S if owed else COMMIT_AFTER_S)
 
     def _commit(self) -> None:
         self._pipelines.commit()
-        self._dirty_since = None
+        self._commits.committed(time.monotonic())
         for link in self._links:
             link.acknowledge()
 

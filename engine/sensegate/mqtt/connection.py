@@ -92,10 +92,6 @@ class Connection:
         return self.accepted and not self._requests
 
     @property
-    def unacknowledged(self) -> int:
-        return len(self._unacknowledged)
-
-    @property
     def has_work(self) -> bool:
         """Whether `read` or `maintain` has something to do that the socket doesn't show."""
         wire = self.wire
@@ -196,7 +192,7 @@ class Connection:
         self._failure = self._failure or why
 
     def _on_connect(
-        self, _client: Any, _data: Any, _flags: Any, code: ReasonCode, connack: Properties
+        self, _client: Any, _data: Any, _flags: Any, code: ReasonCode, connack: Any
     ) -> None:
         if not code.is_failure:
             self.accepted, self.limits = True, Limits.of(connack)

@@ -13,8 +13,10 @@ from sensegate.core.examples import Example
 from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError
 from sensegate.pipelines.outbox import Outbox
+from sensegate.pipelines.retired import is_of_incident, stand_in
 
 Key = tuple[str, str]  # pipeline, device
+Layout = tuple[str, str | None]  # the topics' prefix, and Home Assistant's
 
 
 class Changes(NamedTuple):
@@ -30,6 +32,8 @@ class Pipelines:
 
     def __init__(self, engines: dict[str, Engine]) -> None:
         self.engines, self.outbox = engines, Outbox()
+        self.retired: dict[str, Engine] = {}  # pipelines that the config no longer has
+        self.layouts: list[Layout] = []  # under which the broker may hold our retained messages
         self.polled = -math.inf
         self._changes = Changes([], [], set())
         self._touched: set[Key] = set()
@@ -43,21 +47,49 @@ class Pipelines:
         """Whether someone is waiting: for a new event, or for the result of a command."""
         return bool(self._changes.events or self._commanded)
 
+    @property
+    def all_engines(self) -> dict[str, Engine]:
+        return self.retired | self.engines if self.retired else self.engines
+
     def streams(self) -> list[Key]:
-        return [(name, each) for name, engine in self.engines.items() for each in engine.devices()]
+        engines = self.all_engines
+        return [(name, each) for name, engine in engines.items() for each in engine.devices()]
 
     def next_due(self) -> float:
         """When `poll` next has something to do without a new message."""
-        return min((engine.next_due() for engine in self.engines.values()), default=math.inf)
+        return min((engine.next_due() for engine in self.all_engines.values()), default=math.inf)
+
+    def restore_stream(self, pipeline: str, device: str, snapshot: bytes) -> None:
+        """Take up a stored stream. If the config lacks its pipeline, that is retired."""
+        if pipeline not in self.all_engines:
+            self.retired[pipeline] = stand_in(pipeline, snapshot)
+        self.all_engines[pipeline].restore(device, snapshot)
+
+    def replace(self, engines: dict[str, Engine]) -> None:
+        """Carry every stream over to new engines, which may have other models."""
+        old = self.all_engines
+        for name in engines.keys() & old.keys():
+            for device in old[name].devices():
+                engines[name].restore(device, old[name].snapshot(device))
+        self.retired = {name: each for name, each in old.items() if name not in engines and each}
+        self.engines = engines
+
+    def note_layouts(self, layouts: list[Layout]) -> None:
+        self.layouts = layouts
 
     def push(self, pipeline: str, device: str, samples: Samples, now: float) -> None:
-        self.engines[pipeline].push(device, samples, now)
+        engine = self.engines.get(pipeline)
+        if engine is None:  # only a journal has samples for a retired pipeline
+            engine = self.retired[pipeline]
+        elif self.retired and device not in engine:
+            self._inherit(engine, device)
+        engine.push(device, samples, now)
 
     def command(self, pipeline: str, device: str, command: Command, now: float) -> None:
-        if pipeline not in self.engines:
+        if pipeline not in self.engines and device not in self.retired.get(pipeline, ()):
             raise RefusedError("command", f"there is no pipeline named {pipeline[:64]!r}")
         self.poll(now)
-        if example := self.engines[pipeline].command(device, command):
+        if example := self.all_engines[pipeline].command(device, command):
             self._changes.examples.append(example)
         self._commanded.add((pipeline, device))
 
@@ -65,7 +97,7 @@ class Pipelines:
         """Say that no message could arrive since the last poll, or that the clock has jumped."""
         self.poll(self.polled)
         self.polled = now
-        for engine in self.engines.values():
+        for engine in self.all_engines.values():
             engine.excuse(now, clock_step_s)
 
     def is_repeat(self, receipt: int, redelivered: bool) -> bool:
@@ -74,8 +106,10 @@ class Pipelines:
 
     def poll(self, now: float) -> list[Event]:
         self.polled, found = now, []
-        for name, engine in self.engines.items():
+        for name, engine in self.all_engines.items():
             if events := engine.poll(now):
+                if name in self.retired:  # that its devices fall silent is no news
+                    events = list(filter(is_of_incident, events))
                 found += events
                 self._changes.examples.extend(filter(None, map(engine.example, events)))
             if devices := engine.take_changed():
@@ -98,3 +132,11 @@ class Pipelines:
         """The streams that were given a command, whose state is wanted at once."""
         commanded, self._commanded = self._commanded, set()
         return commanded
+
+    def _inherit(self, engine: Engine, device: str) -> bool:
+        """A device of a renamed pipeline brings its lessons. Its alarms stay where they are."""
+        for old in self.retired.values():
+            if device in old and old.settings.detector_kind == engine.settings.detector_kind:
+                engine.restore(device, old.snapshot(device), incidents=False)
+                return True
+        return False

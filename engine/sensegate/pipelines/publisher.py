@@ -8,12 +8,15 @@ from typing import Any
 
 import msgspec
 
+from sensegate.core.engine import Engine
 from sensegate.core.events import Event
 from sensegate.core.incidents import OPEN
 from sensegate.mqtt.connection import Connection, Limits
+from sensegate.mqtt.topics import Topics
 from sensegate.pipelines.config import Config
-from sensegate.pipelines.home_assistant import discovery
-from sensegate.pipelines.owner import Key, Pipelines
+from sensegate.pipelines.home_assistant import discovery, discovery_topic
+from sensegate.pipelines.owner import Key, Layout, Pipelines
+from sensegate.pipelines.retired import awaits_answer, retired_state
 
 RETRY_S = 10.0  # for an event that the broker refused
 STATE_EVERY_S = 2.0  # how often the states of devices that sent something are checked for a change
@@ -39,6 +42,8 @@ class Publisher:
         self._unchecked: list[Key] = []  # devices whose state may have changed
         self._stale: dict[Key, None] = {}  # those next to be checked, as an ordered set
         self._published: dict[Key, int] = {}  # a hash of each retained state
+        self._withdrawn: set[Key] = set()  # retired streams whose retained messages were cleared
+        self._former: list[Layout] = []  # an earlier config's, still to be cleared
         self._in_flight: dict[int, Event | str] = {}  # an event or a retained topic, by number
         self._probes: dict[int, Callable[[str | None], None]] = {}
         connection.on_delivered = self._on_delivered
@@ -71,9 +76,12 @@ class Publisher:
 
     def start_over(self, config: Config) -> None:
         """Send every device's discovery and state again."""
-        gone = [key for key in self._published if key[0] not in self._pipelines.engines]
-        self._config, self._published = config, dict.fromkeys(gone, 0)
-        self._refresh([*gone, *self._pipelines.streams()])
+        self._config, self._layout = config, (config.prefix, config.discovery_prefix)
+        self._former = [each for each in self._pipelines.layouts if each != self._layout]
+        if self._layout not in self._pipelines.layouts:
+            self._pipelines.note_layouts([*self._former, self._layout])
+        self._refresh([*self._published, *self._pipelines.streams()])
+        self._published, self._withdrawn = {}, set()
 
     def check_states(self) -> None:
         """Publish every state that has changed, without waiting for the next round."""
@@ -92,6 +100,9 @@ class Publisher:
         if self._connection.accepted:
             self._queue_due(time.monotonic())
             self._send(self.limits)
+            if self._former and self.idle:
+                self._former = []
+                self._pipelines.note_layouts([self._layout])
 
     def _queue_due(self, now: float) -> None:
         if not self.limits.retain and now >= self._repeat_at:
@@ -147,12 +158,37 @@ class Publisher:
                 self._stale[key] = None
 
     def _send_state(self, key: Key) -> None:
-        engine = self._pipelines.engines.get(key[0])
-        if engine is None or key[1] not in engine:
-            if self._published.pop(key, None) is not None:
-                self.retain(self._topics.state(*key), b"")
-            return
-        if key not in self._published and (prefix := self._config.discovery_prefix):
+        (pipeline, device), pipelines = key, self._pipelines
+        if key not in self._published and key not in self._withdrawn:
+            self._clear(key, self._former)
+        if device in pipelines.engines.get(pipeline, ()):
+            engine = pipelines.engines[pipeline]
+            self._show(key, engine, engine.status(device))
+        elif pipeline in pipelines.engines:  # forgotten: Home Assistant goes on showing a problem
+            self._published.pop(key, None)
+            self.retain(self._topics.state(*key), b"")
+        else:
+            self._send_retired_state(key)
+
+    def _send_retired_state(self, key: Key) -> None:
+        """It is shown only until its alarms are answered, so that nothing dead looks alive."""
+        engine = self._pipelines.retired.get(key[0])
+        if engine and key[1] in engine:
+            state = retired_state(engine, key[1])
+            if awaits_answer(state) or key in self._published:  # the last shows the answer
+                self._withdrawn.discard(key)
+                self._show(key, engine, state)
+            if awaits_answer(state):
+                return
+        if key not in self._withdrawn:
+            self._withdrawn.add(key)
+            self._published.pop(key, None)
+            self._clear(key, [self._layout], state=True)
+
+    def _show(self, key: Key, engine: Engine, status: dict[str, Any]) -> None:
+        # A stand-in without alarms would take the alarm's entities out of Home Assistant.
+        described = key[0] in self._pipelines.engines or engine.settings.has_alarms
+        if key not in self._published and described and (prefix := self._config.discovery_prefix):
             topic, payload = discovery(
                 prefix=self._config.prefix,
                 discovery_prefix=prefix,
@@ -163,10 +199,18 @@ class Publisher:
                 has_alarms=engine.settings.has_alarms,
             )
             self.retain(topic, payload)
-        state = self._fitted(self._topics.state(*key), engine.status(key[1]))
+        state = self._fitted(self._topics.state(*key), status)
         if self._published.get(key) != hash(state):
             self._published[key] = hash(state)
             self.retain(self._topics.state(*key), state)
+
+    def _clear(self, key: Key, layouts: list[Layout], *, state: bool = False) -> None:
+        """Remove a device's discovery, and its state unless that is the one in use."""
+        for prefix, discovery_prefix in layouts:
+            if state or prefix != self._config.prefix:
+                self.retain(Topics(prefix).state(*key), b"")
+            if discovery_prefix:
+                self.retain(discovery_topic(prefix, discovery_prefix, *key), b"")
 
     def _fitted(self, topic: str, state: dict[str, Any]) -> bytes:
         """A state too large for the broker gives up incidents: answered ones, then the oldest."""
@@ -189,7 +233,7 @@ class Publisher:
                 self._retry_at = time.monotonic() + RETRY_S
         elif sent and (key := self._topics.address("state", sent)):
             self._note_answer("states", refusal)
-            if refusal:
+            if refusal and key in self._published:
                 self._published[key] = 0  # so that it is sent again at its next check
         elif sent and refusal and refusal not in self._logged:
             self._logged.add(refusal)

@@ -17,11 +17,12 @@ from sensegate.core.events import Command
 from sensegate.core.examples import Example
 from sensegate.core.packing import pack, unpack
 from sensegate.core.samples import Samples
-from sensegate.errors import RefusedError
 from sensegate.pipelines.outbox import Outbox
-from sensegate.pipelines.owner import Key, Pipelines
+from sensegate.pipelines.owner import Key, Layout, Pipelines
+from sensegate.pipelines.retired import is_of_incident
+from sensegate.storage.history_clock import HistoryClock
 from sensegate.storage.journal import Commanded, Excused, Group, Pushed, Record
-from sensegate.storage.recovery import Recovered, recover, restore
+from sensegate.storage.recovery import Recovered, recover
 from sensegate.storage.store import FILE_NAME, Change, Store, Stored, is_damage, set_aside
 
 SNAPSHOT_EVERY_S = 600.0
@@ -49,6 +50,7 @@ class DurablePipelines(Pipelines):
         self._new_receipts: list[int] = []
         self._change = Change()
         self._unsaved: set[Key] = set()
+        self._save_now: set[Key] = set()
         self._round: list[Key] = []  # the streams that the current snapshot has still to save
         self._round_seq: int | None = None
         self._retry_at = -math.inf
@@ -56,19 +58,27 @@ class DurablePipelines(Pipelines):
 
         found = self._open()
         self.polled, self.subscriptions = found.polled, found.subscriptions
-        self.outbox = Outbox(found.outbox)
+        self.outbox, self.retired, self.layouts = Outbox(found.outbox), found.retired, found.layouts
+        self._clock = HistoryClock(found.clock_offset_s)
         self._receipts = deque(found.receipts, RECEIPTS)
         self._seq, self._journal_bytes = found.seq, found.journal_bytes
         self._snapshot_at = found.polled + SNAPSHOT_EVERY_S
         self._change.examples = [_kept(unpack(each, Example)) for each in found.examples]
         self._unsaved.update(found.streams)
+        self._touched.update(found.streams)  # even one that is gone may have a retained state
         if found.damage:
             self._fail(found.damage, damaged=True)
 
     @property
     def dirty(self) -> bool:
         saving = self._round_seq is not None
-        return bool(self._records or saving or self.outbox.has_confirmed or self.trouble)
+        return bool(
+            self._records
+            or self._change.notes
+            or saving
+            or self.outbox.has_confirmed
+            or self.trouble
+        )
 
     def push(self, pipeline: str, device: str, samples: Samples, now: float) -> None:
         engine = self.engines[pipeline]
@@ -83,10 +93,16 @@ class DurablePipelines(Pipelines):
     def command(self, pipeline: str, device: str, command: Command, now: float) -> None:
         super().command(pipeline, device, command, now)
         self._records.append(Commanded(pipeline, device, now, command))
+        self._save_now.add((pipeline, device))
 
     def excuse(self, now: float, clock_step_s: float = 0.0) -> None:
         self._records.append(Excused(self.polled, now, clock_step_s))
+        before, gap_s = self.polled, now - self.polled
         super().excuse(now, clock_step_s)
+        self._clock.skip(before, now, self.history_s)
+        self._note("clock_offset_s", self._clock.offset_s)
+        if gap_s < 0:  # or these would wait for the clock to catch up
+            self._snapshot_at, self._retry_at = self._snapshot_at + gap_s, self._retry_at + gap_s
 
     def is_repeat(self, receipt: int, redelivered: bool) -> bool:
         """For messages with no stamp to tell by: whether this one was committed before a crash."""
@@ -99,7 +115,11 @@ class DurablePipelines(Pipelines):
     def note_subscriptions(self, subscriptions: list[list[str]]) -> None:
         """A broker's session keeps old filters, so they are remembered until they are undone."""
         self.subscriptions = subscriptions
-        self._change.notes["subscriptions"] = pack(subscriptions)
+        self._note("subscriptions", subscriptions)
+
+    def note_layouts(self, layouts: list[Layout]) -> None:
+        super().note_layouts(layouts)
+        self._note("layouts", layouts)
 
     def commit(self, *, everything: bool = False) -> None:
         """Save what has happened, in one transaction, and let its events out."""
@@ -119,16 +139,8 @@ class DurablePipelines(Pipelines):
         del self._change.examples[:-MAX_UNSAVED_EXAMPLES]
 
     def replace(self, engines: dict[str, Engine]) -> None:
-        """Carry every stream over to new engines, which may have other models."""
         self.commit(everything=True)
-        for name, engine in engines.items():
-            if name in self.engines:
-                for device in self.engines[name].devices():
-                    with suppress(RefusedError):  # `max_devices` has shrunk
-                        engine.restore(device, self.engines[name].snapshot(device))
-            elif self._store:
-                self._restore_stored(self._store, engine)
-        self.engines = engines
+        super().replace(engines)
         self.commit(everything=True)
 
     def close(self) -> None:
@@ -150,18 +162,22 @@ class DurablePipelines(Pipelines):
         except (sqlite3.Error, OSError) as error:
             return Recovered(damage=error)  # what was never read must not be overwritten
 
-    def _restore_stored(self, store: Store, engine: Engine) -> None:
-        with Recovered().salvaging():
-            for pipeline, device, _ in store.streams():
-                if pipeline == engine.pipeline:
-                    restore(store, engine, device)
+    def _note(self, name: str, value: object) -> None:
+        self._change.notes[name] = pack(value)
+
+    def _inherit(self, engine: Engine, device: str) -> bool:
+        if inherited := super()._inherit(engine, device):
+            self._save_now.add((engine.pipeline, device))
+        return inherited
 
     def _gather(self) -> None:
         """Add what the engines have done to the next transaction."""
         events, examples, streams = self.take_changes()
         self._unsaved |= streams
+        # Under another config or release, the journal might not lead to the same alarms.
+        self._save_now |= {(e.pipeline, e.device) for e in events if is_of_incident(e)}
         change = self._change
-        change.events += [(event, self.polled) for event in events]
+        change.events += [(event, self._clock.read(self.polled)) for event in events]
         change.examples += map(_kept, examples)
         change.queued = {event.id: pack(event) for event in self.outbox.add(events)}
         change.delivered = self.outbox.take_confirmed()
@@ -174,6 +190,7 @@ class DurablePipelines(Pipelines):
         if due and self._round_seq is None:
             self._round, self._round_seq = sorted(self._unsaved), self._seq
         batch, self._round = self._round[:STREAMS_A_COMMIT], self._round[STREAMS_A_COMMIT:]
+        batch = [*{*batch, *self._save_now}]
         if self._round or self._round_seq is None:
             self._write(batch, None)
         else:
@@ -189,6 +206,8 @@ class DurablePipelines(Pipelines):
             self._store = Store(self._folder)
             self._unsaved |= set(self.streams())
             self.note_subscriptions(self.subscriptions)
+            self.note_layouts(self.layouts)
+            self._note("clock_offset_s", self._clock.offset_s)
         self._change.entry, self._change.whole_outbox = None, True
         self._write(list(self._unsaved), self._seq)
         if self.trouble:
@@ -202,20 +221,23 @@ class DurablePipelines(Pipelines):
         if change.whole_outbox:
             change.queued = {event.id: pack(event) for event in self.outbox}
         if trim_through is not None:
-            change.notes["mark"] = pack((self._seq, self.polled, list(self._receipts)))
+            self._note("mark", (self._seq, self.polled, list(self._receipts)))
         self._store.write(change)
         self._change = Change()
         self._unsaved.difference_update(streams)
+        self._save_now.clear()
         if trim_through is not None and trim_through >= (self._round_seq or 0):
             self._round, self._round_seq, self._journal_bytes = [], None, 0
             self._snapshot_at = self.polled + SNAPSHOT_EVERY_S
-            self._store.prune(self.polled - self.history_s)
+            if self._clock.is_steady(self.polled):
+                self._store.prune(self._clock.read(self.polled) - self.history_s)
 
     def _snapshots(self, keys: list[Key]) -> Iterable[Stored]:
+        engines = self.all_engines
         for pipeline, device in keys:
-            if (engine := self.engines.get(pipeline)) is not None:
-                snapshot = engine.snapshot(device) if device in engine else None
-                yield Stored(pipeline, device, self._seq, snapshot)
+            known = device in engines.get(pipeline, ())
+            snapshot = engines[pipeline].snapshot(device) if known else None
+            yield Stored(pipeline, device, self._seq, snapshot)
 
     def _fail(self, error: Exception, *, damaged: bool = False) -> None:
         self.trouble = f"the store can't be written: {error}"

@@ -1,6 +1,5 @@
 """From a store's snapshots and journal, back to the engines as they were at its last commit."""
 
-import logging
 import math
 import sqlite3
 from collections import deque
@@ -12,13 +11,12 @@ from sensegate.core.engine import Engine
 from sensegate.core.events import Event
 from sensegate.core.packing import unpack
 from sensegate.errors import RefusedError
-from sensegate.pipelines.owner import Key, Pipelines
+from sensegate.pipelines.owner import Key, Layout, Pipelines
+from sensegate.pipelines.retired import stand_in
 from sensegate.storage.journal import Commanded, Excused, Group, Record
 from sensegate.storage.store import DamagedError, Store
 
 REPLAY_BATCH = 2000  # records between polls
-
-log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -30,6 +28,9 @@ class Recovered:
     outbox: list[Event] = field(default_factory=list)
     examples: list[bytes] = field(default_factory=list)  # read only from a damaged store
     subscriptions: list[list[str]] = field(default_factory=list)
+    layouts: list[Layout] = field(default_factory=list)
+    clock_offset_s: float = 0.0
+    retired: dict[str, Engine] = field(default_factory=dict)
     streams: set[Key] = field(default_factory=set)  # those restored or replayed
     damage: Exception | None = None
 
@@ -51,6 +52,10 @@ def recover(store: Store, engines: dict[str, Engine]) -> Recovered:
             found.seq, found.polled, found.receipts = unpack(mark, tuple[int, float, list[int]])
         if subscriptions := store.note("subscriptions"):
             found.subscriptions = unpack(subscriptions, list[list[str]])
+        if layouts := store.note("layouts"):
+            found.layouts = unpack(layouts, list[Layout])
+        if offset := store.note("clock_offset_s"):
+            found.clock_offset_s = unpack(offset, float)
     with found.salvaging():
         found.outbox = store.outbox()
     with found.salvaging():
@@ -61,16 +66,6 @@ def recover(store: Store, engines: dict[str, Engine]) -> Recovered:
     return found
 
 
-def restore(store: Store, engine: Engine, device: str) -> None:
-    if snapshot := store.snapshot(engine.pipeline, device):
-        try:
-            engine.restore(device, snapshot)
-        except RefusedError as error:
-            if error.reason == "snapshot":
-                raise DamagedError(str(error)) from error
-            log.warning("%s/%s is left in the store: %s", engine.pipeline, device, error)
-
-
 class _Replay:
     """Streams are saved a few at a time, so each rejoins at its own place in the journal.
 
@@ -79,7 +74,8 @@ class _Replay:
 
     def __init__(self, store: Store, engines: dict[str, Engine], found: Recovered) -> None:
         self._store, self._pipelines, self._found = store, Pipelines(engines), found
-        self._ahead = deque(row for row in store.streams() if row[0] in engines)
+        self._ahead = deque(store.streams())
+        found.retired = self._pipelines.retired
         self._absent = {(pipeline, device) for pipeline, device, _ in self._ahead}
 
     def run(self) -> None:
@@ -107,8 +103,16 @@ class _Replay:
             pipeline, device, seq = self._ahead.popleft()
             self._absent.remove((pipeline, device))
             self._found.seq = max(self._found.seq, seq)
+            self._found.streams.add((pipeline, device))
             with self._found.salvaging():
-                restore(self._store, self._pipelines.engines[pipeline], device)
+                self._restore(pipeline, device)
+
+    def _restore(self, pipeline: str, device: str) -> None:
+        if snapshot := self._store.snapshot(pipeline, device):
+            try:
+                self._pipelines.restore_stream(pipeline, device, snapshot)
+            except RefusedError as error:
+                raise DamagedError(str(error)) from error
 
     def _redo(self, record: Record) -> None:
         pipelines = self._pipelines
@@ -117,8 +121,11 @@ class _Replay:
             pipelines.excuse(record.now, record.clock_step_s)
             return
         key = record.pipeline, record.device
-        if record.pipeline not in pipelines.engines or key in self._absent:
+        if key in self._absent:
             return
+        self._found.streams.add(key)
+        if record.pipeline not in pipelines.all_engines:
+            pipelines.retired[record.pipeline] = stand_in(record.pipeline)
         if isinstance(record, Commanded):
             pipelines.command(*key, record.command, record.now)
         else:

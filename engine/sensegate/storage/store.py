@@ -78,7 +78,7 @@ class Change:
     entry: tuple[int, bytes] | None = None
     streams: list[Stored] = field(default_factory=list)
     trim_through: int | None = None
-    events: list[tuple[Event, float]] = field(default_factory=list)  # with the time of storing
+    events: list[tuple[Event, float]] = field(default_factory=list)  # with the history's clock
     queued: dict[str, bytes] = field(default_factory=dict)
     whole_outbox: bool = False  # `queued` replaces what is there
     delivered: list[str] = field(default_factory=list)
