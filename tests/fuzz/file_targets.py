@@ -14,6 +14,7 @@ from sensegate.formats.recordings.kinds import parse_recording
 from sensegate.formats.recordings.options import Options
 from sensegate.formats.yaml_file import read_yaml
 from tests.formats.recordings.files import START, fit, gpx, sealed, sensor_csv, steady, tcx, zipped
+from tests.formats.recordings.test_wav import riff
 
 WORDS = [
     "1e308",
@@ -36,6 +37,11 @@ _TABLES = [
     b"timestamp\tcadence\tPace (min/km)\tdevice\n12/25/26 1:00:00 PM\t170\t4:10\ta\n",
     b'"date","Light"\n"1","2015-02-02 14:19:00",585.2 lx\n',
     b"time,cadence,enhanced_speed,fractional_cadence\ns,,m/s,\n1798200000,85,3,0.5\n",
+    b"entity_id,state,last_changed\nsensor.co2,640,2026-12-25T12:00Z\nsensor.lux,3,2026-12-25T12:01Z\n",
+    b"time,sensor,x,y,z\n0.1,acc,0,0,9.8\n0.1,gyro,1,2,3\n0.2,acc,0,1,9.7\n",
+    b"epoch (ms),Time (Europe/Oslo),gFx,gFy,gFz,ax,ay,az\n"
+    b"1798200000000,2026-12-25 13.00.00,0,0,1,0,1,0\n",
+    b"t,lat,lon,speed,battery\n0,50,8,3,80\n40,50.001,8,-1,79\n80,50.002,8,3,79\n",
     b"gravityX,gravityY,gravityZ,accelerationX,accelerationY,accelerationZ\n0,0,1,0,1,0\n",
 ]
 _SENSOR = sensor_csv([START, START + 1], z=[0, 1], y=[9, 9], x=[0, 0])
@@ -43,12 +49,11 @@ _EXPORT = dict.fromkeys(("Accelerometer.csv", "Gravity.csv", "Location.csv"), _S
 
 
 def check_recording(content):
-    for options in (Options(), Options(rate_hz=50.0, unit="g")):
+    for options in (Options(), Options(rate_hz=50.0, unit="g"), Options(wanted=["speed", "x"])):
         with suppress(SensegateError):
             samples = parse_recording(content, "file", options)
             assert len(samples) and np.isfinite(samples.t).all() and (np.diff(samples.t) >= 0).all()
             assert not {"latitude", "longitude"} & set(samples.channels)
-            return
 
 
 def check_yaml(content):
@@ -63,6 +68,7 @@ TARGETS = {
     "xml": (check_recording, [tcx(steady(3)), gpx(steady(2), steady(4)[2:])]),
     # A right checksum lets a changed message get past the library's first check.
     "fit": (lambda body: check_recording(sealed(body)), [fit(steady(4))[12:-2]]),
+    "wav": (check_recording, [riff(1, 16, bytes(range(12))), riff(3, 32, bytes(8))]),
     "packed": (
         check_recording,
         [gzip.compress(_TABLES[0]), zipped(_EXPORT, zipfile.ZIP_STORED), zipped({"a": _TABLES[0]})],

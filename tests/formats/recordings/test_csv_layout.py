@@ -39,6 +39,7 @@ SAVED = {
     .replace("1798200120", "2026-12-25 12:02"),
     "comments": f"# logger 2\n# {HEADER}\n" + BODY.replace("\n", "\n# restart, cold\n", 1),
     "row of units": f"{HEADER}\ns,°C,ppm\n{BODY}",
+    "units said twice": f"t,temperature [°C],co2\ns,°C,ppm\n{BODY}",
     "row of dashes": f"{HEADER}\n-,-,-\n{BODY}",
     "wrapped header": CLEAN.replace("temperature", '"Temperature\n(°C)"'),
     "header again": CLEAN.replace("640\n", f"640\n{HEADER}\n"),
@@ -112,7 +113,7 @@ def test_a_doubtful_column_takes_the_files_decimal_mark(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("", "no header"),
+        ("", "is empty"),
         ("0,1.5,2\n1,1.5,2\n", "no header"),
         ("t,co2\n", "no rows"),
         ("t,co2\n0,640\n1,650\nt,co2,light\n2,660,5\n", "line 4: a second table"),

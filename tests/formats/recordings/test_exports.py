@@ -197,6 +197,7 @@ ROOMS = {
         "Time,air.mean_temperature,humidity {room: den},last_lux,env.CO2 {host: pi}", PLAIN, ROOM
     ),
     "pandas": table(",temperature,humidity,light,co2", PLAIN, ROOM),
+    "pandas, with no header over its index": table("temperature,humidity,light,co2", PLAIN, ROOM),
     "AirGradient": table(
         "Local Date/Time,UTC Date/Time,CO2 (ppm) raw,Temperature (°C) raw,"
         "Temperature (°C) corrected,Humidity (%) corrected,Light,CO2 (ppm) corrected",
@@ -396,6 +397,11 @@ REFUSED = {
         zipped(META | {"Light.csv": table("t,lux", MINUTES, LIGHT)}),
         {"wanted": AXES},
     ),
+    "line 2: 'sensor.co2' is 'error', not a number": (
+        stacked("entity_id,state,last_changed", ("sensor.co2", ["error", 640], ISO[:2])),
+        {},
+    ),
+    "--column 't=unnamed 1:dmy'": (",co2\n01/02/2024,640\n02/02/2024,650\n", {}),
     "is JSON": ('[{"sensor": "Accelerometer", "x": "1"}]', {}),
     "is an SQLite database": (b"SQLite format 3\0", {}),
     "is a Parquet file": (b"PAR1\0", {}),
@@ -407,6 +413,10 @@ def test_a_refusal_names_the_true_cause(read, message):
     content, options = REFUSED[message]
     with pytest.raises(SensegateError, match=message):
         read(content, **options)
+
+
+def test_a_column_with_no_header_is_named_by_its_number(read):
+    assert read(",co2\n01/02/2024,640\n", columns={"t": "unnamed 1:dmy"}).t == 1706745600
 
 
 def test_naming_one_axis_chooses_its_set(read):

@@ -20,6 +20,7 @@ ABSENT = {"", "-", "--", "–", "?", "na", "n/a", "#n/a", "nan", "null", "none"}
 ABSENT |= {"unknown", "unavailable"}  # Home Assistant's words
 
 HEAD_ROWS = 1000
+UNNAMED = "unnamed "  # and its number: the header of a column that has none
 
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
 _GROUPS = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(?:\1\d{3})*(?=[.,]\d*$|$)")

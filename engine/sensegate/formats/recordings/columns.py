@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -83,9 +84,9 @@ def _is_usable(choice: Choice, options: Options) -> bool:
         return False
     if meaning.match is Match.EXACT and not column.is_series:
         return True
-    cell = column.first()[1].lower()
-    is_flag = meaning.channel in ("charging", "worn") and cell in FLAGS
-    is_number = bool(re.match(r"[-+−]?[.,]?\d", cell))
+    cells = [cell.lower() for _, cell in islice(column.filled(), 10)]
+    is_flag = meaning.channel in ("charging", "worn") and not FLAGS.keys().isdisjoint(cells)
+    is_number = any(re.match(r"[-+−]?[.,]?\d", cell) for cell in cells)
     return (is_flag or is_number) and (options.seeks(meaning.channel) or bool(column.table.part))
 
 

@@ -11,7 +11,7 @@ from sensegate.core.channels import DEVICE_CHANNELS
 from sensegate.core.samples import Array, Samples
 from sensegate.errors import SensegateError
 from sensegate.formats.meanings import Match, is_position
-from sensegate.formats.recordings.cells import Column, Table
+from sensegate.formats.recordings.cells import UNNAMED, Column, Table
 from sensegate.formats.recordings.columns import STANDARD, Choice, find_candidates, titles
 from sensegate.formats.recordings.motion import MotionReader, is_motion
 from sensegate.formats.recordings.options import Options
@@ -82,7 +82,7 @@ class _Reading:
 
     def read_own_channels(self) -> None:
         """Any other column of numbers is a channel under its own name."""
-        reserved = {"", "t", "rate", "unit", *STANDARD, *self._candidates.told, *self._names()}
+        reserved = {"t", "rate", "unit", *STANDARD, *self._candidates.told, *self._names()}
         for column in (column for table in self._tables for column in table.columns):
             name = column.name.lower()
             if name in reserved and name not in STANDARD:
@@ -94,7 +94,7 @@ class _Reading:
                 reserved.add(name)
 
     def _may_be_own(self, column: Column, name: str) -> bool:
-        if column.header == self._label or is_position(name):
+        if column.header == self._label or is_position(name) or name.startswith(UNNAMED):
             return False
         if self._options.wanted:
             return self._options.names(name)

@@ -1,5 +1,6 @@
 """A table with a row for each sensor and time, as databases export it, to a table a sensor."""
 
+import unicodedata
 from collections import defaultdict
 from dataclasses import replace
 
@@ -32,16 +33,22 @@ def split_series(table: Table, options: Options, label: str | None = None) -> li
     for row, key in enumerate(zip(*(column.cells.tolist() for column in keys), strict=True)):
         rows_of[key].append(row)
     # A column that differs on most rows, such as `id`, numbers the rows and not the series.
-    counts = [len(set(cells)) for cells in zip(*rows_of, strict=True)]
+    counts = [len(set(map(_folded, set(cells)))) for cells in zip(*rows_of, strict=True)]
     kept = [i for i, n in enumerate(counts[:-1]) if n <= max(len(table.lines) / 2, 2)]
     series: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
+    spellings: dict[tuple[str, ...], tuple[str, ...]] = {}
     for key, rows in rows_of.items():
-        series[(*(key[index] for index in kept), key[-1])] += rows
+        key = (*(key[index] for index in kept), key[-1])
+        series[spellings.setdefault(tuple(map(_folded, key)), key)] += rows
     if len(series) > MAX_SERIES:
         raise SensegateError(f"{table.source} is over the limit of {MAX_SERIES} series")
     varies = [counts[index] > 1 for index in kept] + [True]
     rest = [column for column in table.columns if column is not value and column not in keys]
     return [_part(table, value, rest, key, varies, sorted(rows)) for key, rows in series.items()]
+
+
+def _folded(cell: str) -> str:
+    return unicodedata.normalize("NFKC", cell).casefold()
 
 
 def _named(columns: list[Column], names: tuple[str, ...]) -> Column | None:

@@ -11,7 +11,8 @@ import numpy as np
 
 from sensegate.errors import SensegateError
 from sensegate.formats.meanings import Match, recognise
-from sensegate.formats.recordings.cells import ABSENT, Cells, Table, unescape_formula
+from sensegate.formats.recordings.cells import ABSENT, UNNAMED, Cells, Table, unescape_formula
+from sensegate.formats.recordings.dates import is_date
 from sensegate.formats.vocabulary import is_unit
 
 Progress = Callable[[float], object]  # is called with the fraction done, from 0 to 1
@@ -52,11 +53,14 @@ def parse_table(content: bytes, source: str, progress: Progress | None = None) -
     if start and _is_units_row(start[0][1]):
         units = start.pop(0)[1]
         for index, unit in enumerate(units[: len(headers)]):
-            headers[index] += f" ({unit.strip('()[] ')})" if unit.strip("()[] -") else ""
+            unit = unit.strip("()[] ")
+            if unit.strip("-") and not re.search(rf"[(\[]{re.escape(unit)}[)\]]", headers[index]):
+                headers[index] += f" ({unit})"
     if not start:
         raise SensegateError(f"{source} has no rows below its header")
-    if _has_row_names(start[0][1], headers):
-        headers.insert(0, "")
+    if (index := _headless_column(start[0][1], headers)) is not None:
+        headers.insert(index, "")
+    headers = [header or f"{UNNAMED}{number}" for number, header in enumerate(headers, 1)]
 
     blocks: list[Cells] = []
     lines = []
@@ -78,6 +82,8 @@ def _text(file: io.BytesIO) -> io.TextIOWrapper:
 
 
 def _check_text(content: bytes, source: str) -> None:
+    if not content or content.isspace():
+        raise SensegateError(f"{source} is empty")
     if b"\0" in content:
         raise SensegateError(f"{source} is not UTF-8 text; if it is a table, save it as CSV UTF-8")
     for start in range(0, len(content) - MAX_LINE_BYTES, MAX_LINE_BYTES):
@@ -153,9 +159,14 @@ def _is_units_row(row: list[str]) -> bool:
     return dashes or (any(map(is_unit, cells)) and not any(map(_VALUE.fullmatch, cells)))
 
 
-def _has_row_names(row: list[str], headers: list[str]) -> bool:
-    """R numbers its rows in a first column that has no header, as in the UCI occupancy files."""
-    return len(row) == len(headers) + 1 and row[0].isdigit() and ":" in row[1]
+def _headless_column(row: list[str], headers: list[str]) -> int | None:
+    """R numbers its rows, and pandas dates them, in a column that the header leaves out."""
+    if len(row) != len(headers) + 1:
+        return None
+    if row[0].isdigit() and ":" in row[1]:
+        return 0
+    has_clock = any((it := recognise(header)) and it.channel == "t" for header in headers)
+    return next((i for i in (0, len(headers)) if is_date(row[i]) and not has_clock), None)
 
 
 def _block(rows: list[tuple[int, list[str]]], width: int, source: str) -> Cells:
