@@ -82,7 +82,7 @@ def test_a_model_without_acceleration_is_refused():
 
 def test_stillness_escalates_once_and_getting_up_follows():
     rig = run(Story(100).fall(5).move(80, 100, (0, -G, 0)))
-    assert told(rig) == [("fall", 5.0), ("unresponsive", 37.0), ("got_up", 83.0)]
+    assert told(rig) == [("fall", 5.0), ("unresponsive", 37.0), ("got_up", 84.0)]
     assert rig.events[2].details == {"fall_t": T0 + 5, "incident": rig.events[0].id}
     status = rig.engine.status("d")
     assert (status["down"], status["alarm"]["event_type"]) == (False, "unresponsive")
@@ -98,7 +98,7 @@ def test_writhing_on_the_floor_is_neither_still_nor_up():
 
 
 def test_walking_counts_as_up_however_the_arm_is_held():
-    assert told(run(Story(60).fall(5).move(15, 25, (0, 0, G), hz=1.8)))[1:] == [("got_up", 18.0)]
+    assert told(run(Story(60).fall(5).move(15, 25, (0, 0, G), hz=1.8)))[1:] == [("got_up", 19.0)]
 
 
 def test_the_watch_outlasts_a_gap():

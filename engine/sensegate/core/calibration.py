@@ -51,7 +51,9 @@ def calibrate(bundle: Bundle, recordings: Mapping[str, Samples], per_day: float)
     hours = _hours(played, bundle.manifest)
     hours_needed = _TELLING_ALARMS / per_day * 24
     floor = settings.thresholds.high if hours >= hours_needed else settings.alarm_above
-    peaks = sorted((peak for one in played.values() for peak in _peaks(one, floor)), reverse=True)
+    apart_s = max(ONE_FALL_S, settings.look_back_s)
+    peaks = [peak for one in played.values() for peak in peak_scores(one, floor, apart_s)]
+    peaks.sort(reverse=True)
     allowed = math.floor(per_day * hours / 24)
     threshold = floor
     if len(peaks) > allowed:
@@ -76,15 +78,15 @@ def _hours(played: Mapping[str, Played], manifest: Manifest) -> float:
     return seconds / 3600
 
 
-def _peaks(played: Played, floor: float) -> list[float]:
-    """The top score of each burst over `floor`, with bursts as far apart as two falls must be."""
+def peak_scores(played: Played, floor: float, apart_s: float) -> list[float]:
+    """The top score of each burst over `floor`, with bursts at least `apart_s` apart."""
     scores, peaks = played.y[:, -1], []
     over = np.flatnonzero(scores > floor)
     taken = np.zeros(len(scores), bool)
     for step in over[np.argsort(-scores[over])]:
         if not taken[step]:
             peaks.append(float(scores[step]))
-            start, stop = played.t.searchsorted(played.t[step] + np.array([-1, 1]) * ONE_FALL_S)
+            start, stop = played.t.searchsorted(played.t[step] + np.array([-1, 1]) * apart_s)
             taken[start:stop] = True
     return peaks
 

@@ -22,11 +22,15 @@ class Example(Struct):
 
     @classmethod
     def around(cls, event: Event, finding: Finding, trace: Trace) -> Self:
-        """The same steps however many came at once: from 5 s before it to the model's lookahead."""
+        """The same steps however many came at once: from 5 s before it to its decision."""
         manifest = trace.manifest
         half_step_s = 0.5 / manifest.rate_hz
         moment = int(trace.t.searchsorted(event.t - half_step_s))
         before = max(round(TRAIL_S / 2 * manifest.rate_hz), manifest.window)
-        steps = slice(max(moment - before, 0), moment + manifest.lookahead + 1)
+        # An alarm that was decided late has less before it: the trail reaches only so far back.
+        decided = int(trace.t.searchsorted(finding.decided - half_step_s))
+        reach = max(round(TRAIL_S * manifest.rate_hz), manifest.window + manifest.lookahead)
+        last = max(moment, decided) + manifest.lookahead
+        steps = slice(max(moment - before, decided - reach, 0), last + 1)
         t, x = trace.t[steps].copy(), trace.x[steps].copy()
         return cls(event, manifest.channels, t, x, finding.attention_t, finding.attention)

@@ -56,7 +56,8 @@ class StreamSettings:
         self.safe_energy = reach * reach if reach > 0 else 0.0
 
         history = min(round(TRAIL_S * manifest.rate_hz), MAX_TRAIL_STEPS)
-        self.trail_steps = max(history, manifest.window, MIN_TRAIL_STEPS) + manifest.lookahead
+        history = max(history, manifest.window + manifest.lookahead, MIN_TRAIL_STEPS)
+        self.trail_steps = history + manifest.lookahead
         self.first_answer = max(manifest.warm_up_steps - manifest.lookahead, 0)  # a stream's step
 
     def event_types(self) -> tuple[str, ...]:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from msgspec import Meta, Struct, field
 
-from sensegate.core.channels import AXES
+from sensegate.core.channels import AXES, GRAVITY
 from sensegate.core.detectors.base import Detector, DetectorSettings, Role, Trace
 from sensegate.core.detectors.fall_aftermath import Aftermath
 from sensegate.core.detectors.fall_lessons import Lessons, signature
@@ -19,9 +19,12 @@ from sensegate.model.manifest import Manifest
 
 Threshold = Annotated[float, Meta(gt=0, lt=1)]
 
-# From the first score over the threshold: how far back the impact may lie, and how long the peak
-# is awaited. Their sum, the lookahead and a hop bound the delay.
-_BEFORE_S, _WAIT_S = 0.6, 0.44
+_WAIT_S = 0.44  # for the score's peak, once it has passed the threshold
+_BEFORE_S = 0.6  # how far before the moment that the model points to the impact may lie
+# While the score may still be about the last fall, another needs this share of attention on a
+# blow this hard.
+_ATTENDED, _BLOW_G = 0.5, 1.6
+_MAX_PEAKS = 8  # as many as there are answered incidents that can still be labelled
 ONE_FALL_S = 3.0  # blows this soon after an impact belong to it
 _MOMENT_S, _MOMENTS = 0.2, 3
 
@@ -41,6 +44,10 @@ class FallSettings(DetectorSettings, frozen=True):
     threshold: Threshold | None = None  # overrides `sensitivity`
     thresholds: Thresholds = Thresholds()
     unresponsive_after_s: Annotated[float, Meta(ge=5, le=600)] = 30.0
+    doubtful_below: Annotated[float, Meta(ge=0, le=1)] = 0.8  # a top score; see `Aftermath`
+    # For a model that waits when it is unsure: how long after a blow its score can still be about
+    # that blow. Its attention then says which blow is meant.
+    look_back_s: Annotated[float, Meta(ge=0, le=30)] = 0.0
 
     @property
     def alarm_above(self) -> float:
@@ -58,6 +65,12 @@ class FallSettings(DetectorSettings, frozen=True):
                 "the fall detector needs a binary model of 10 Hz or more "
                 "whose first features are x, y and z"
             )
+        attended_s = (manifest.window - manifest.lookahead) / manifest.rate_hz
+        if self.look_back_s > (max(attended_s, 0) if manifest.attention else 0):
+            raise SensegateError(
+                f"look_back_s is {self.look_back_s:g}, which is further back than this model's "
+                "attention reaches; leave it at the bundle's value"
+            )
 
 
 class Candidate(Struct):
@@ -67,6 +80,14 @@ class Candidate(Struct):
     attention_t: list[float]
     attention: list[float]
     score: float = 0.0
+    blow_t: float | None = None  # the moment that the score is about; by default `t`
+
+
+class Peak(Struct):
+    """The highest score that an impact has had, which may come seconds after its alarm."""
+
+    t: float
+    score: float
 
 
 class FallDetector(Detector):
@@ -77,13 +98,14 @@ class FallDetector(Detector):
     spent_below: float = 0.0  # until the score dips, scores up to this were already judged
     aftermath: Aftermath | None = None
     lessons: Lessons = field(default_factory=Lessons)
+    peaks: list[Peak] = field(default_factory=list)  # of the latest impacts, muted ones too
 
     def update(self, trace: Trace, settings: FallSettings) -> list[Finding]:
         threshold, scores = settings.alarm_above, trace.y[:, -1]
         findings = []
         if self.candidate or self.spent_below or scores.max() > threshold:
             for step, score in enumerate(scores.tolist(), trace.first):
-                if self._ripens(trace, step, score, threshold):
+                if self._ripens(trace, step, score, settings):
                     findings += self._watch(trace, step, settings)
                     findings += self._decide(trace, step, settings)
         return findings + self._watch(trace, trace.first + len(scores) - 1, settings)
@@ -92,6 +114,9 @@ class FallDetector(Detector):
         return self._decide(trace, len(trace.t) - 1, settings) if len(trace.t) else []
 
     def adopt(self, finding: Finding, settings: FallSettings) -> None:
+        if finding.event_type == "fall":
+            earlier = [peak for peak in self.peaks if peak.t != finding.t]
+            self.peaks = [*earlier, Peak(finding.t, finding.details["score"])][-_MAX_PEAKS:]
         if finding.event_type == "fall" and finding.muted:
             # A clearer fall may yet follow at once, and the watch on an earlier one goes on.
             if self.aftermath is None or self.aftermath.dismissed:
@@ -103,6 +128,10 @@ class FallDetector(Detector):
             self.aftermath = None
         elif self.aftermath:
             self.aftermath.unresponsive = True
+
+    def take_over(self, other: Self) -> None:
+        if other.fall_t > self.fall_t:
+            self.fall_t, self.aftermath, self.peaks = other.fall_t, other.aftermath, other.peaks
 
     def restart(self) -> None:
         self.candidate, self.fall_t, self.spent_below = None, -math.inf, 0.0
@@ -118,7 +147,8 @@ class FallDetector(Detector):
     ) -> None:
         impact = int(np.abs(t - alarm.t).argmin())
         movement = signature(x, impact, manifest)
-        self.lessons.add(alarm.t, movement, alarm.details["score"], confirmed)
+        score = self._peak(alarm.t) or alarm.details["score"]
+        self.lessons.add(alarm.t, movement, score, confirmed)
 
     def forget(self) -> None:
         self.lessons = Lessons()
@@ -133,27 +163,45 @@ class FallDetector(Detector):
             "learned": self.lessons.summary(settings.alarm_above),
         }
 
-    def _ripens(self, trace: Trace, step: int, score: float, threshold: float) -> bool:
+    def _ripens(self, trace: Trace, step: int, score: float, settings: FallSettings) -> bool:
         """Take one answer, and say whether a candidate has now waited long enough."""
         t, half_step_s = float(trace.t[step]), 0.5 / trace.manifest.rate_hz
+        if self.peaks and 0 < t - self.peaks[-1].t < settings.look_back_s:
+            self.peaks[-1].score = max(self.peaks[-1].score, score)
         if self.candidate is None:
-            if score <= threshold:
+            if score <= settings.alarm_above:
                 self.spent_below = 0.0
                 return False
-            if score <= self.spent_below or t < self.fall_t + ONE_FALL_S - half_step_s / 2:
+            self.candidate = self._new_candidate(trace, step, score, settings.look_back_s)
+            if self.candidate is None:
                 return False
-            times, weights = trace.attended(step - trace.first)
-            self.candidate = Candidate(t, times.tolist(), weights.tolist())
         self.candidate.score = max(self.candidate.score, score)
         return t > self.candidate.t + _WAIT_S - half_step_s
+
+    def _new_candidate(
+        self, trace: Trace, step: int, score: float, look_back_s: float
+    ) -> Candidate | None:
+        """None if this high score is about an impact that has already been judged."""
+        t = float(trace.t[step])
+        times, weights = trace.attended(step - trace.first)
+        blow_t, share = _attended_blow(times, weights, t, look_back_s)
+        if blow_t < self.fall_t + ONE_FALL_S - 0.25 / trace.manifest.rate_hz:
+            return None
+        if score <= self.spent_below or t < self.fall_t + look_back_s:
+            judged_t = self.peaks[-1].t if self.peaks else self.fall_t
+            if share < _ATTENDED or blow_t < judged_t + ONE_FALL_S:
+                return None
+            if _hardest(trace, blow_t, step)[1] < _BLOW_G:
+                return None
+        return Candidate(t, times.tolist(), weights.tolist(), blow_t=blow_t)
 
     def _decide(self, trace: Trace, step: int, settings: FallSettings) -> list[Finding]:
         candidate, self.candidate = self.candidate, None
         if candidate is None:
             return []
         manifest = trace.manifest
-        earliest = int(trace.t.searchsorted(candidate.t - _BEFORE_S - 0.5 / manifest.rate_hz))
-        impact = _hardest(trace.x, min(earliest, step), step)
+        blow_t = candidate.t if candidate.blow_t is None else candidate.blow_t
+        impact, _ = _hardest(trace, blow_t, step)
         muted = False
         if self.lessons.kept:
             movement = signature(trace.x, impact, manifest)
@@ -170,16 +218,38 @@ class FallDetector(Detector):
     def _watch(self, trace: Trace, step: int, settings: FallSettings) -> list[Finding]:
         if self.aftermath is None:
             return []
-        findings = self.aftermath.follow(trace, step, settings.unresponsive_after_s)
+        fall_t = self.aftermath.fall_t
+        doubtful = (self._peak(fall_t) or 1.0) < settings.doubtful_below
+        doubtful_from_t = fall_t + settings.look_back_s if doubtful else math.inf
+        after_s = settings.unresponsive_after_s
+        findings = self.aftermath.follow(trace, step, after_s, doubtful_from_t)
         if self.aftermath.over:
             self.aftermath = None
         return findings
 
+    def _peak(self, fall_t: float) -> float | None:
+        return next((peak.score for peak in self.peaks if abs(peak.t - fall_t) < 0.01), None)
 
-def _hardest(x: Tensor, first: int, last: int) -> int:
-    """The first step that is nearly the hardest, so that rounding can't choose between equals."""
-    magnitude = np.nan_to_num(np.linalg.norm(x[first : last + 1, :3], axis=1))
-    return first + int((magnitude >= 0.97 * magnitude.max()).argmax())
+
+def _attended_blow(
+    times: Array, weights: Tensor, t: float, look_back_s: float
+) -> tuple[float, float]:
+    """The moment that the score for `t` is about, and the share of attention around it."""
+    within = (times > t - look_back_s) & (times < t + ONE_FALL_S / 3)
+    if not look_back_s or not within.any():
+        return t, 0.0
+    # Rounded, so that the size of a batch can't choose between equals.
+    blow_t = float(times[within][weights[within].round(3).argmax()])
+    return blow_t, float(weights[np.abs(times - blow_t) < _BEFORE_S + 0.01].sum())
+
+
+def _hardest(trace: Trace, blow_t: float, latest: int) -> tuple[int, float]:
+    """The hardest step around `blow_t`, up to step `latest`, and its acceleration in g."""
+    around = blow_t + np.array([-_BEFORE_S, _WAIT_S]) - 0.5 / trace.manifest.rate_hz
+    first, last = trace.t.searchsorted(around).clip(max=latest).tolist()
+    size_g = np.nan_to_num(np.linalg.norm(trace.x[first : last + 1, :3], axis=1)) / GRAVITY
+    # The first that is nearly the hardest, so that rounding can't choose between equals.
+    return first + int((size_g >= 0.97 * size_g.max()).argmax()), float(size_g.max())
 
 
 def _moments(candidate: Candidate, rate_hz: float) -> dict[str, list[float]]:

@@ -71,6 +71,7 @@ def signature(x: Tensor, impact: int, manifest: Manifest) -> Array:
     rows = np.full((len(edges) - 1, 5), np.nan)
     for row, start, stop in zip(rows, edges, edges[1:], strict=False):
         g = seen[start:stop].astype(np.float64) / GRAVITY
+        g = g[~np.isnan(g).any(axis=1)]
         if len(g) > 1:
             posture = g.mean(axis=0)
             row[:3] = posture / max(float(np.linalg.norm(posture)), 0.5)
