@@ -103,7 +103,7 @@ def _trace(graph: _Graph, x: Tensor, state: list[Tensor], manifest: Manifest) ->
 
 @torch.no_grad()
 def _compare(graph: _Graph, bundle: Bundle, example: NDArray[Any] | None) -> None:
-    """Each side carries its own state, for long enough to fill and turn over a window."""
+    """Run PyTorch and ONNX side by side, each with its own state, for over two windows."""
     if bundle.unbatched:
         raise BundleError(f"not exported: {bundle.unbatched}; is the batch axis first?")
     manifest = bundle.manifest
@@ -114,14 +114,14 @@ def _compare(graph: _Graph, bundle: Bundle, example: NDArray[Any] | None) -> Non
         for x in np.split(_probe(manifest, example, batch, hops * manifest.hop), hops, axis=1):
             alone = bundle.run(x[-1:].copy(), [rows[-1:] for rows in state]).y
             y, attention, state = bundle.run(np.ascontiguousarray(x), state)
-            _insist_close(manifest.output, alone, torch.tensor(y[-1:]), _MIXED)
+            _check_close(manifest.output, alone, torch.tensor(y[-1:]), _MIXED)
             torch_y, *torch_state = graph(torch.tensor(x), torch_state)
-            _insist_close(manifest.output, y, torch_y.reshape(batch, -1, y.shape[-1]))
+            _check_close(manifest.output, y, torch_y.reshape(batch, -1, y.shape[-1]))
             if attention is not None:
                 weights = torch_state.pop(0).reshape(batch, -1, manifest.window)
-                _insist_close("attention", attention, weights[:, -1])
+                _check_close("attention", attention, weights[:, -1])
             for pair, rows, torch_rows in zip(manifest.state, state, torch_state, strict=True):
-                _insist_close(pair.output, rows, torch_rows)
+                _check_close(pair.output, rows, torch_rows)
 
 
 def _probe(
@@ -137,7 +137,7 @@ def _probe(
     return x
 
 
-def _insist_close(
+def _check_close(
     name: str, found: NDArray[np.float32], wanted: Tensor, fault: str = "differs from PyTorch"
 ) -> None:
     # Relative above 1, since float32 can't hold a value in the thousands to 1e-4.

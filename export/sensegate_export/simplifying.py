@@ -1,4 +1,4 @@
-"""What keeps an export quick, and its graph free of nodes that a hop would pay for in vain."""
+"""Makes an export faster, and removes the nodes that would slow each model call."""
 
 import onnx_ir
 import torch

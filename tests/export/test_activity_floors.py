@@ -7,7 +7,14 @@ from sensegate import Samples
 from sensegate.core.playback import play
 from sensegate.model.bundle import SHIPPED, load_bundle
 from sensegate_export.datasets.motionsense import CLASSES, read_motionsense
-from sensegate_export.shipped.activity.figures import join, listen, macro_f1, slowed, turned, vary
+from sensegate_export.shipped.activity.figures import (
+    join,
+    macro_f1,
+    play_streams,
+    slowed,
+    turned,
+    vary,
+)
 from sensegate_export.shipped.activity.people import TEST
 
 ACTIVITY = load_bundle("activity")
@@ -19,19 +26,19 @@ def people(data):
 
 
 def test_macro_f1_is_on_target_and_as_stored(people):
-    f1 = macro_f1(people, listen(ACTIVITY, people))
+    f1 = macro_f1(people, play_streams(ACTIVITY, people))
     assert f1 >= 0.92
     assert f1 == pytest.approx(ACTIVITY.manifest.scores["macro_f1_unseen_people"], abs=0.005)
 
 
 def test_a_slow_phone_that_is_turned_in_the_pocket(people):
     varied = vary(vary(people, turned), slowed)
-    assert macro_f1(varied, listen(ACTIVITY, varied)) >= 0.9
+    assert macro_f1(varied, play_streams(ACTIVITY, varied)) >= 0.9
 
 
 def test_the_sign_convention_makes_no_difference(people):
     ios = type(people["4"])(*(column[:6000] for column in people["4"]))
-    played = listen(ACTIVITY, {"ios": ios, "android": ios._replace(xyz=-ios.xyz)})
+    played = play_streams(ACTIVITY, {"ios": ios, "android": ios._replace(xyz=-ios.xyz)})
     np.testing.assert_allclose(played["android"].y, played["ios"].y, atol=1e-4)
 
 

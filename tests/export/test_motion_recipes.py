@@ -7,7 +7,7 @@ import torch
 from sensegate_export.datasets.motionsense import CLASSES, read_motionsense
 from sensegate_export.shipped.activity.augment import stitch
 from sensegate_export.shipped.activity.network import activity_network
-from sensegate_export.shipped.pace.augment import SPEED, imagine
+from sensegate_export.shipped.pace.augment import SPEED, augmented_run
 from sensegate_export.shipped.pace.network import PaceNetwork
 
 RUN = np.array([172, 3.0, np.nan, 150, 40]) * np.random.default_rng(0).normal(1, 0.02, (900, 5))
@@ -35,7 +35,7 @@ def test_training_chunks_and_live_hops_give_the_same_answers(make, steps):
 
 def test_a_speed_is_a_label_only_where_it_is_hidden():
     for seed in range(10):
-        x, labels, _ = imagine(RUN, np.random.default_rng(seed))
+        x, labels, _ = augmented_run(RUN, np.random.default_rng(seed))
         labelled = np.isfinite(labels)
         assert labelled.any()
         assert np.isnan(x[labelled, SPEED]).all()

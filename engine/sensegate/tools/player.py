@@ -13,6 +13,7 @@ from sensegate.errors import SensegateError
 from sensegate.formats import native
 
 MESSAGE_S = 1.0
+MESSAGE_SAMPLES = 16_000  # at most, so that sound at any rate fits the limit on a payload
 MAX_UNCONFIRMED = 100
 PATIENCE_S = 30.0
 
@@ -40,7 +41,7 @@ def publish_recordings(
 
 def _timetable(topic: str, samples: Samples) -> Iterator[tuple[float, str, Samples]]:
     start = samples.stamps()[0]
-    for message in chunks(samples, MESSAGE_S):
+    for message in chunks(samples, min(MESSAGE_S, MESSAGE_SAMPLES / (samples.rate_hz or 1.0))):
         yield float(message.stamps()[-1] - start), topic, message
 
 

@@ -8,15 +8,15 @@ from sensegate.core.detectors.base import Trace
 from sensegate.core.playback import play
 from sensegate.core.samples import Array
 from sensegate.model.bundle import Tensor
-from sensegate_export.evaluation.run import Answered, Run
+from sensegate_export.evaluation.run import Run, ScoredRecording
 from sensegate_export.evaluation.scoring import threshold
 
 
 class Mistake(NamedTuple):
-    """A run of wrong steps; for a classifier, with one label."""
+    """Consecutive wrong steps. For a classifier, they all have the same label."""
 
-    answered: Answered
-    step: int  # the most wrong of them
+    answered: ScoredRecording
+    step: int  # the one with the largest error
     steps: int
     error: float  # their sum
 
@@ -50,7 +50,7 @@ def worst_mistakes(run: Run, count: int = 6) -> list[Mistake]:
 
 
 def attention_at(run: Run, mistakes: list[Mistake]) -> list[tuple[Array, Tensor]]:
-    """The times and weights behind each mistake. To keep every hop's would take too much room."""
+    """Attention's times and weights at each mistake, from a second pass to save memory."""
     attended = [(np.empty(0), np.empty(0, np.float32))] * len(mistakes)
 
     def keep(device: str, trace: Trace) -> None:
@@ -67,7 +67,7 @@ def attention_at(run: Run, mistakes: list[Mistake]) -> list[tuple[Array, Tensor]
     return attended
 
 
-def _errors(each: Answered, run: Run, usual: float) -> Array:
+def _errors(each: ScoredRecording, run: Run, usual: float) -> Array:
     """[steps]; zero where the answer is right, has no label, or errs by no more than usual."""
     labels, y = np.nan_to_num(each.labels), each.played.y
     if run.manifest.task == "regression":

@@ -18,7 +18,7 @@ _STREAMS, _STEPS = 7, 2000
 
 
 def check_scores(task: str, before: Mapping[str, float], after: Mapping[str, float]) -> str:
-    """Gives a sentence on how far the task's measure moved. A rise counts as much as a drop."""
+    """Raise if the task's score moved too far either way. Otherwise describe the change."""
     name = MEASURES[task]
     if not before[name] > 0:
         raise SensegateError(
@@ -33,7 +33,7 @@ def check_scores(task: str, before: Mapping[str, float], after: Mapping[str, flo
 
 
 def check_independence(run: Run) -> None:
-    """Rounding to int8 magnifies a last bit that a float32 operator lets vary with the batch."""
+    """Raise if answers vary with the batch: int8 can magnify a float32 rounding difference."""
     bundle, hop = run.bundle, run.manifest.hop
     steps, hops = np.concatenate([each.x for each in run.answers]), -(-_STEPS // hop)
     starts = np.arange(_STREAMS)[:, None] * len(steps) // _STREAMS
@@ -51,7 +51,7 @@ def check_independence(run: Run) -> None:
 
 
 def hops_a_second(bundle: Bundle, batch: int) -> float:
-    """On one core of this machine, by the processor's clock."""
+    """Measured in CPU time, on one core of this machine."""
     x = np.ones((batch, bundle.manifest.hop, len(bundle.manifest.features)), np.float32)
     state = bundle.run(x, bundle.zero_state(batch)).state
     began, hops = time.process_time(), 0

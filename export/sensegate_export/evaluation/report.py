@@ -71,7 +71,7 @@ def _summary(run: Run, measured: Mapping[str, float]) -> Iterator[str]:
         f"{len(run.answers):,} recording(s): {len(run.known()[0]):,} labelled steps of "
         f"{', '.join(manifest.channels)} at {manifest.rate_hz:g} Hz.",
     )
-    if run.troubles():
+    if run.faults():
         yield tag(
             "p", "The engine raised faults, listed below. It may not have scored those parts."
         )
@@ -134,7 +134,7 @@ def _caption(run: Run, mistake: Mistake) -> str:
 
 
 def _log(run: Run) -> Iterator[str]:
-    rows = [(name, t, f"fault: {cause}") for name, t, cause in run.troubles()]
+    rows = [(name, t, f"fault: {cause}") for name, t, cause in run.faults()]
     if run.manifest.task != "regression":
         names = run.manifest.outputs if run.manifest.task == "multiclass" else ["alarm"]
         missed, false = [], []

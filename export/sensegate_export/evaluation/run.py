@@ -1,4 +1,4 @@
-"""Labelled recordings through the engine, with each answer set beside its label."""
+"""Plays labelled recordings through the engine, and pairs each answer with its label."""
 
 import logging
 from collections import defaultdict
@@ -19,7 +19,7 @@ from sensegate_export.labelled.steps import check_channels, labels_at
 log = logging.getLogger(__name__)
 
 
-class Answered(NamedTuple):
+class ScoredRecording(NamedTuple):
     recording: Recording
     played: Played
     x: Tensor  # [steps, features]: what the model was given at `played.t`
@@ -28,7 +28,7 @@ class Answered(NamedTuple):
 
 class Run(NamedTuple):
     bundle: Bundle
-    answers: list[Answered]
+    answers: list[ScoredRecording]
     tolerance_s: float  # how far outside an episode an alarm still answers it
 
     @property
@@ -41,7 +41,7 @@ class Run(NamedTuple):
         y = np.concatenate([each.played.y for each in self.answers])
         return labels[~np.isnan(labels)], y[~np.isnan(labels)]
 
-    def troubles(self) -> list[tuple[str, float, str]]:
+    def faults(self) -> list[tuple[str, float, str]]:
         """The recording, time and cause of each fault that the engine raised."""
         return [
             (each.recording.name, event.t, str(event.details.get("cause")))
@@ -58,7 +58,7 @@ def run_engine(
     tolerance_s: float | None = None,
     progress: Callable[[int], None] | None = None,
 ) -> Run:
-    """Samples are pushed a hop at a time, as a prompt device would, so that delays are true."""
+    """Pushes one hop of samples at a time, so that the measured delays are those of live use."""
     manifest = bundle.manifest
     check_channels(recordings, manifest)
     inputs: dict[str, list[Tensor]] = defaultdict(list)
@@ -76,12 +76,12 @@ def run_engine(
     answers, nothing = [], np.empty((0, len(manifest.features)), np.float32)
     for recording in recordings:
         own, x = played[recording.name], np.concatenate([nothing, *inputs.pop(recording.name, [])])
-        answers.append(Answered(recording, own, x, labels_at(recording, own.t, manifest)))
+        answers.append(ScoredRecording(recording, own, x, labels_at(recording, own.t, manifest)))
     if tolerance_s is None:
         tolerance_s = max(2.0, 5 / manifest.rate_hz)
     run = Run(bundle, answers, tolerance_s)
 
-    faults = [f"{name!r}: {cause}" for name, _, cause in run.troubles()]
+    faults = [f"{name!r}: {cause}" for name, _, cause in run.faults()]
     if not len(run.known()[0]):
         raise SensegateError("; ".join(["the model answered for no labelled sample", *faults[:1]]))
     if faults:

@@ -12,7 +12,7 @@ from sensegate.model.manifest import Manifest
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.evaluation import metrics
 from sensegate_export.evaluation.events import Matching, episodes, event_scores, match_events
-from sensegate_export.evaluation.run import Answered, Run
+from sensegate_export.evaluation.run import Run, ScoredRecording
 from sensegate_export.labelled.steps import labels_at
 
 
@@ -46,7 +46,7 @@ def threshold(manifest: Manifest) -> float:
 
 
 def labelled_hours(run: Run) -> float:
-    """Only the time that was both labelled and watched could have had a false alarm counted."""
+    """The time that has both labels and answers, since only there can an alarm be false."""
     steps = sum(int((~np.isnan(each.labels)).sum()) for each in run.answers)
     return steps / run.manifest.rate_hz / 3600
 
@@ -70,14 +70,14 @@ def match(
         own = announced == label
         truth = episodes(t, labels == label, join_s=run.tolerance_s)
         found = match_events(truth, times[own], tolerance_s=run.tolerance_s, decided=decided[own])
-        # Where nobody said what happened, an alarm is neither right nor wrong.
+        # An alarm at an unlabelled time counts as neither right nor wrong.
         judged = ~np.isnan(labels_at(recording, found.false_alarms, manifest))
         matchings.append(found._replace(false_alarms=found.false_alarms[judged]))
     return matchings
 
 
-def _still_on(each: Answered, run: Run) -> int:
-    """The missed episodes that began with their state already announced, and not yet ended."""
+def _still_on(each: ScoredRecording, run: Run) -> int:
+    """Count the episodes that gave no event because the detector was still on from before."""
     kind, _, settings = configure(run.manifest, {})
     changes = [event for event in each.played.events if event.event_type in settings.event_types()]
     if kind not in ("presence", "activity"):

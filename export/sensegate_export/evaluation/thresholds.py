@@ -1,4 +1,4 @@
-"""What other detector settings would have made of a binary model's answers."""
+"""Replays a binary model's answers under other detector settings, to choose the best."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,18 +12,18 @@ from sensegate.core.resampling import gaps
 from sensegate.model.manifest import Manifest
 from sensegate_export.evaluation.events import event_scores
 from sensegate_export.evaluation.metrics import Values
-from sensegate_export.evaluation.run import Answered, Run
+from sensegate_export.evaluation.run import Run, ScoredRecording
 from sensegate_export.evaluation.scoring import labelled_hours, match
 
 THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
 _DWELL_STEPS = (0, 2, 5, 12, 30)
 _THRESHOLD_KEYS = {"on_above", "off_below", "threshold", "thresholds", "sensitivity"}
-_WORTHWHILE = 0.005  # of F1; a smaller gain on validation data is taken for chance
+_WORTHWHILE = 0.005  # of F1; a smaller gain on validation data may be chance, and is ignored
 
 
 def at_threshold(manifest: Manifest, threshold: float) -> dict[str, float]:
-    """The settings that put the detector's threshold there; none if it has no threshold."""
+    """Detector settings with this threshold. Empty if the detector has no threshold."""
     margin = 0.2 * min(threshold, 1 - threshold)
     band = {"on_above": round(threshold + margin, 4), "off_below": round(threshold - margin, 4)}
     return {"presence": band, "fall": {"threshold": threshold}}.get(configure(manifest, {})[0], {})
@@ -41,7 +41,7 @@ def redetect(run: Run, settings: Mapping[str, Any]) -> dict[str, float]:
 
 
 def tune(run: Run) -> dict[str, Any]:
-    """The bundle's detector settings, and the threshold and dwell that they leave open."""
+    """The bundle's detector settings, plus the best threshold and dwell where they give none."""
     manifest = run.manifest
     settings = dict(manifest.detector)
     labels, y = run.known()
@@ -84,7 +84,9 @@ def _event_f1(found: Mapping[str, float]) -> float:
     return 2 * found["found"] / (alarms + found["episodes"])
 
 
-def _findings(each: Answered, manifest: Manifest, options: Mapping[str, Any]) -> Iterator[Finding]:
+def _findings(
+    each: ScoredRecording, manifest: Manifest, options: Mapping[str, Any]
+) -> Iterator[Finding]:
     _, detector_type, settings = configure(manifest, options)
     detector = detector_type()
     if not len(each.played.t):

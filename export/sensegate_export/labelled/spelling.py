@@ -1,4 +1,4 @@
-"""Labels as people write them, to one spelling each, and then to numbers."""
+"""Normalises the spelling of labels, and encodes them as numbers."""
 
 import logging
 from collections.abc import Iterable, Sequence

@@ -51,7 +51,7 @@ def split(recordings: list[Recording], plan: Split, task: str) -> Parts:
     def coverage(groups: list[set[str]]) -> list[int]:
         return [len(set().union(*(holds[person] for person in group))) for group in groups]
 
-    # A part that lacks a class can't teach or measure it, so take the first draw with the most.
+    # Of many random splits, take the first in which each part has the most classes.
     rng = np.random.default_rng(plan.seed)
     groups = max((_draw(sorted(holds), plan, rng) for _ in range(_DRAWS)), key=coverage)
     return Parts(*([each for each in recordings if each.subject in group] for group in groups))

@@ -85,7 +85,7 @@ class Streaming(Network):
         )
         cache = (window - 1, attention_width)
         self.state_shapes = {"h": (hidden,), "c": (hidden,), "cache": cache, **front.state_shapes}
-        with torch.no_grad():  # an open forget gate lets long memories be learned
+        with torch.no_grad():  # start with the forget gate open, so that it can learn long memories
             self.lstm.get_parameter("bias_ih_l0")[hidden : 2 * hidden] += 1.0
 
     def forward(self, x: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
@@ -98,6 +98,6 @@ class Streaming(Network):
 
 
 def _with_constant(layer: nn.Linear, h: Tensor, constant: float) -> Tensor:
-    """The layer's output and one more channel. Padding the weights costs an export no node."""
+    """The layer's output plus a constant channel. Padded weights add no node to the export."""
     weight = functional.pad(layer.weight, (0, 0, 0, 1))
     return functional.linear(h, weight, functional.pad(layer.bias, (0, 1), value=constant))

@@ -34,7 +34,7 @@ class Figure:
         )
 
 
-class Recipe(Protocol):
+class ShippedModel(Protocol):
     """What a shipped model's package offers. `data` is the folder of public recordings."""
 
     def build(self, data: Path, out: Path) -> Path:
@@ -44,7 +44,7 @@ class Recipe(Protocol):
         """Measure through the engine, at the default settings. Needs no torch."""
 
 
-def recipe(model: str) -> Recipe:
+def recipe(model: str) -> ShippedModel:
     if model not in MODELS:
         raise SensegateError(f"{model!r} is not a shipped model; choose from {', '.join(MODELS)}")
-    return cast(Recipe, import_module(f"{__name__}.{model}"))
+    return cast(ShippedModel, import_module(f"{__name__}.{model}"))

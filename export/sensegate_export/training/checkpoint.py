@@ -1,4 +1,4 @@
-"""Training in progress, as a file of tensors and plain values."""
+"""The checkpoint file, from which training resumes. It holds only tensors and plain values."""
 
 import pickle
 from pathlib import Path
@@ -11,7 +11,7 @@ from sensegate.errors import SensegateError
 FORMAT = 1
 
 
-class Progress(NamedTuple):
+class Checkpoint(NamedTuple):
     recipe: str  # what the caller needs to build the network again
     history: list[tuple[Any, ...]]
     best: dict[str, Any]  # weights
@@ -19,14 +19,14 @@ class Progress(NamedTuple):
     optimiser: dict[str, Any]
 
 
-def write_checkpoint(path: Path, progress: Progress) -> None:
+def write_checkpoint(path: Path, progress: Checkpoint) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{path.name}.partial")
     torch.save({"format": FORMAT, **progress._asdict()}, partial)
     partial.replace(path)
 
 
-def read_checkpoint(path: Path) -> Progress:
+def read_checkpoint(path: Path) -> Checkpoint:
     refusal = f"{path} is not a checkpoint of this version of `sensegate train`"
     with path.open("rb") as file:
         try:
@@ -35,6 +35,6 @@ def read_checkpoint(path: Path) -> Progress:
             raise SensegateError(refusal) from error
     if not isinstance(saved, dict) or saved.pop("format", None) != FORMAT:
         raise SensegateError(refusal)
-    if set(saved) != set(Progress._fields):
+    if set(saved) != set(Checkpoint._fields):
         raise SensegateError(refusal)
-    return Progress(**saved)
+    return Checkpoint(**saved)

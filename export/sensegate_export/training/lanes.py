@@ -12,7 +12,7 @@ from sensegate_export.networks import Network
 
 
 class Series(NamedTuple):
-    """An unbroken stretch of steps, which a network meets with a zero state."""
+    """An unbroken stretch of steps. The network starts it from a zero state."""
 
     x: NDArray[Any]  # [steps, features]
     labels: NDArray[Any]  # [steps] or [steps, outputs], for the same steps; NaN if unknown
@@ -39,7 +39,7 @@ class Chunk(NamedTuple):
 
 
 def chunks(series: Sequence[Series], network: Network, lanes: int, steps: int) -> Iterator[Chunk]:
-    """Each series in turn goes to the first lane that falls free."""
+    """Chunks of `steps` from all lanes. A lane that finishes its series takes the next one."""
     waiting = (_rows(one, network, steps) for one in series if len(one.x))
     running: list[Iterator[tuple[Any, ...]]] = [iter(()) for _ in range(lanes)]
     while True:
@@ -57,7 +57,7 @@ def chunks(series: Sequence[Series], network: Network, lanes: int, steps: int) -
 
 
 def padded(x: NDArray[Any], network: Network, steps: int) -> NDArray[np.float32]:
-    """`x` run on as the engine ends a stream: past the lookahead, to a multiple of `steps`."""
+    """Pad `x` as the engine pads a stream's end: past the lookahead, to a multiple of `steps`."""
     spare = network.lookahead + -(len(x) + network.lookahead) % steps
     longer: NDArray[np.float32] = np.pad(x.astype(np.float32), ((0, spare), (0, 0)), mode="edge")
     longer[len(x) :, list(network.optional)] = np.nan

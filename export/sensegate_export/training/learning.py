@@ -50,7 +50,7 @@ def learn(
     network = recipe.build()
     _keep_if_resumable(checkpoint, recipe)
 
-    weigh = _weigher(train, recipe)
+    weigh = _class_weighting(train, recipe)
     longest = max(sum(len(one.x) for one in validation) // schedule.lanes, 16 * schedule.chunk)
     history = fit(
         network,
@@ -109,8 +109,8 @@ def _keep_if_resumable(checkpoint: Path, recipe: Recipe) -> None:
         checkpoint.unlink()
 
 
-def _weigher(train: list[Series], recipe: Recipe) -> Callable[[Series], Series]:
-    """A class weighs as the inverse root of its count: a rare one is heard, but doesn't shout."""
+def _class_weighting(train: list[Series], recipe: Recipe) -> Callable[[Series], Series]:
+    """Weight each class by 1 / sqrt(count), so that a rare one matters without dominating."""
     if recipe.manifest.task == "regression":
         return lambda series: series
     labels = np.concatenate([one.labels for one in train])
@@ -128,15 +128,15 @@ def _supply(train: list[Series], schedule: Schedule, recipe: Recipe) -> Supply:
     def supply(epoch: int, rng: np.random.Generator) -> list[Series]:
         series = train * passes
         if schedule.shuffle:
-            series = [part for one in series for part in _restarted(one, schedule.chunk, rng)]
+            series = [part for one in series for part in _cut_at_random(one, schedule.chunk, rng)]
         pieces = [piece for one in series for piece in one.cut(longest)]
-        return [_turned(one, recipe, rng) for one in pieces] if recipe.model.rotate_deg else pieces
+        return [_rotated(one, recipe, rng) for one in pieces] if recipe.model.rotate_deg else pieces
 
     return supply
 
 
-def _restarted(series: Series, chunk: int, rng: np.random.Generator) -> list[Series]:
-    """From fixed starts, a network would learn when events come, and not how to start cold."""
+def _cut_at_random(series: Series, chunk: int, rng: np.random.Generator) -> list[Series]:
+    """Start and split at random steps. From fixed ones, a network learns when events come."""
     last = int(np.flatnonzero(~np.isnan(series.labels))[-1])
     start, end = int(rng.integers(min(chunk, last // 4) + 1)), len(series.x)
     if end - start < 4 * chunk:
@@ -145,7 +145,7 @@ def _restarted(series: Series, chunk: int, rng: np.random.Generator) -> list[Ser
     return [series.part(start, middle), series.part(middle, end)]
 
 
-def _turned(series: Series, recipe: Recipe, rng: np.random.Generator) -> Series:
+def _rotated(series: Series, recipe: Recipe, rng: np.random.Generator) -> Series:
     """As if the sensor had been worn at another angle."""
     channels, about = recipe.manifest.channels, rng.normal(size=3)
     angle = rng.uniform(0, recipe.model.rotate_deg)

@@ -17,7 +17,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from sensegate.errors import SensegateError
 from sensegate_export.networks import Network
-from sensegate_export.training.checkpoint import Progress, read_checkpoint, write_checkpoint
+from sensegate_export.training.checkpoint import Checkpoint, read_checkpoint, write_checkpoint
 from sensegate_export.training.lanes import Chunk, Series, chunks, known_weights, padded
 from sensegate_export.training.losses import LOSSES, Loss
 from sensegate_export.training.schedule import Schedule
@@ -61,8 +61,8 @@ def fit(
         optimiser.load_state_dict(saved.optimiser)
         history, best = [Epoch(*row) for row in saved.history], saved.best
 
-    while len(history) < schedule.epochs and not _stale(history, schedule.patience):
-        series = _draw(train, len(history), schedule)
+    while len(history) < schedule.epochs and not _out_of_patience(history, schedule.patience):
+        series = _epoch_series(train, len(history), schedule)
         optimiser.param_groups[0]["lr"] = schedule.rate(len(history))
         train_loss = _train_epoch(network, series, measure, optimiser, schedule)
         score = _validate(network, validation, measure, schedule)
@@ -72,7 +72,7 @@ def fit(
             best = copy.deepcopy(network.state_dict())
         if checkpoint:
             rows = [tuple(epoch) for epoch in history]
-            progress = Progress(recipe, rows, best, network.state_dict(), optimiser.state_dict())
+            progress = Checkpoint(recipe, rows, best, network.state_dict(), optimiser.state_dict())
             write_checkpoint(checkpoint, progress)
         report(history[-1])
 
@@ -103,14 +103,16 @@ def predict(network: Network, xs: Sequence[NDArray[Any]], lanes: int = 32) -> li
     return [answers[index] for index in range(len(xs))]
 
 
-def _stale(history: list[Epoch], patience: int | None) -> bool:
+def _out_of_patience(history: list[Epoch], patience: int | None) -> bool:
     if patience is None or not history:
         return False
     return not any(epoch.best for epoch in history[-patience:])
 
 
-def _draw(train: Sequence[Series] | Supply, epoch: int, schedule: Schedule) -> Sequence[Series]:
-    """Chance is seeded by the epoch, so that a checkpoint need hold no generator."""
+def _epoch_series(
+    train: Sequence[Series] | Supply, epoch: int, schedule: Schedule
+) -> Sequence[Series]:
+    """One epoch's series. The seed comes from the epoch, so a checkpoint stores no generator."""
     rng = np.random.default_rng([schedule.seed, epoch])
     torch.manual_seed(int(rng.integers(2**63)))
     series = train(epoch, rng) if callable(train) else train
@@ -126,7 +128,7 @@ def _train_epoch(
 ) -> float:
     network.train()
     weight = _total_weight(series, "training")
-    # One divisor for all chunks: a label counts the same however few others share its chunk.
+    # Divide every chunk's loss by the same number, so that each label weighs the same.
     full = min(schedule.lanes, len(series)) * schedule.chunk
     divisor = weight * min(full / sum(len(one.x) for one in series), 1.0)
     total = 0.0

@@ -26,7 +26,7 @@ class Recipe(Struct, frozen=True, kw_only=True):
     scale: list[float]
     label_mean: float = 0.0
     label_scale: float = 1.0
-    digest: str = ""  # of all that bears on the weights
+    digest: str = ""  # a hash of the data and the settings that affect the weights
 
     @classmethod
     def parse(cls, text: str, checkpoint: Path) -> Self:

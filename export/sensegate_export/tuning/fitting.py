@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from sensegate_export.tuning.head import Head, Layer
-from sensegate_export.tuning.steps import Steps
+from sensegate_export.tuning.steps import HeadSteps
 
 MAX_STEPS = 4000  # of the user's; the rest are those that the model already gets most clearly right
 
@@ -29,8 +29,8 @@ STRENGTH = Strength()
 
 def fit_head(
     head: Head,
-    own: Steps,
-    remembered: Steps | None,
+    own: HeadSteps,
+    remembered: HeadSteps | None,
     *,
     threshold: float,
     strength: Strength,
@@ -41,7 +41,7 @@ def fit_head(
     weights = [each.clone().requires_grad_() for each in first]
     shift = float(np.log(threshold / (1 - threshold)))
 
-    def margins(steps: Steps, values: Sequence[Tensor]) -> Tensor:
+    def margins(steps: HeadSteps, values: Sequence[Tensor]) -> Tensor:
         logits, labels = _forward(head, values, steps), torch.from_numpy(steps.labels).float()
         return -(logits[:, 0] - labels).abs() if regression else _margins(logits, labels, shift)
 
@@ -64,7 +64,7 @@ def fit_head(
     return [Layer(next(tuned), None if bias is None else next(tuned)) for _, bias in head.layers]
 
 
-def _forward(head: Head, weights: Sequence[Tensor], steps: Steps) -> Tensor:
+def _forward(head: Head, weights: Sequence[Tensor], steps: HeadSteps) -> Tensor:
     values, remaining = torch.from_numpy(steps.features), iter(weights)
     for index, layer in enumerate(head.layers):
         if index:

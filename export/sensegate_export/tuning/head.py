@@ -24,7 +24,7 @@ from sensegate_export.datasets.recording import Recording
 
 _FEATURES = "sensegate_head_input"
 _PLAYED_AT_ONCE = 64  # recordings; each step's features are kept only for these
-_ACTIVATIONS = {"Relu": lambda values: np.maximum(values, 0), "Tanh": np.tanh}
+_ACTIVATIONS = ("Relu", "Tanh")
 
 
 class NoHeadError(BundleError):
@@ -75,7 +75,8 @@ class Head:
         """[steps, width] to [steps, outputs], before any sigmoid or softmax."""
         values = features
         for index, (weight, bias) in enumerate(layers or self.layers):
-            values = _ACTIVATIONS[self.activation](values) if index else values
+            if index:
+                values = np.maximum(values, 0) if self.activation == "Relu" else np.tanh(values)
             values = values @ weight + (0 if bias is None else bias)
         return values
 

@@ -20,7 +20,7 @@ from sensegate.model.bundle import Bundle, load_bundle
 from sensegate_export.bundling import set_metadata, write_bundle
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.tuning.head import Head
-from sensegate_export.tuning.steps import Steps, join, labelled_steps, probabilities
+from sensegate_export.tuning.steps import HeadSteps, join, labelled_steps, probabilities
 
 METADATA_KEY = "sensegate.memory"
 MAX_EPISODES = 600
@@ -30,7 +30,7 @@ _OF_A_CLASS = 4  # candidates from each recording
 
 
 class Memory(NamedTuple):
-    steps: Steps
+    steps: HeadSteps
     scores: NDArray[np.float64]  # [steps]: the first model's probability of each step's label
 
 
@@ -81,9 +81,9 @@ def read_memory(head: Head) -> Memory | None:
     return memory if memory.steps.features.shape[1] == head.width else None
 
 
-def label_scores(logits: NDArray[np.float32], steps: Steps) -> NDArray[np.float64]:
+def label_scores(logits: NDArray[np.float32], steps: HeadSteps) -> NDArray[np.float64]:
     """The probability that each step's logits give to its label."""
-    return probabilities(logits)[np.arange(len(logits)), steps.labels.astype(int)]
+    return np.take_along_axis(probabilities(logits), steps.labels.astype(int)[:, None], 1)[:, 0]
 
 
 def _unpack(stored: _Stored) -> Memory:
@@ -92,11 +92,11 @@ def _unpack(stored: _Stored) -> Memory:
     peaks = np.zeros(count, bool)
     peaks[stored.peaks] = True
     features = (low + codes * (high - low) / 255).astype(np.float32)
-    steps = Steps(features, np.array(stored.labels, np.float64), peaks)
+    steps = HeadSteps(features, np.array(stored.labels, np.float64), peaks)
     return Memory(steps, np.reshape(stored.scores, count))
 
 
-def _candidates(head: Head, steps: Steps, rng: np.random.Generator) -> Steps:
+def _candidates(head: Head, steps: HeadSteps, rng: np.random.Generator) -> HeadSteps:
     """A recording's peaks, and for each class its least certain step and a few others."""
     scores, rows = label_scores(head.logits(steps.features), steps), steps.peaks.copy()
     for label in np.unique(steps.labels):
@@ -105,7 +105,7 @@ def _candidates(head: Head, steps: Steps, rng: np.random.Generator) -> Steps:
     return steps.take(rows)
 
 
-def _chosen(steps: Steps, rng: np.random.Generator) -> Steps:
+def _chosen(steps: HeadSteps, rng: np.random.Generator) -> HeadSteps:
     classes = np.unique(steps.labels)
     groups = [(steps.peaks, MAX_EPISODES)]
     groups += [(~steps.peaks & (steps.labels == c), MAX_OTHERS // len(classes)) for c in classes]

@@ -22,7 +22,7 @@ from sensegate_export.training.config import Config
 from sensegate_export.tuning.fitting import STRENGTH, Strength, fit_head
 from sensegate_export.tuning.head import Head, NoHeadError
 from sensegate_export.tuning.memory import Memory, label_scores, read_memory
-from sensegate_export.tuning.steps import Steps, join, labelled_steps, probabilities
+from sensegate_export.tuning.steps import HeadSteps, join, labelled_steps, probabilities
 
 FOLDS = 4
 
@@ -50,7 +50,7 @@ class Tuner:
         self.head, self._strength = Head(base), strength
         self._manifest = base.manifest
         self._threshold = threshold(base.manifest) if base.manifest.task == "binary" else 0.5
-        self._rehearsed: Steps | None = None
+        self._rehearsed: HeadSteps | None = None
         self._judged: Memory | None = None
         if memory := read_memory(self.head):
             judged = np.arange(len(memory.scores)) % 2 == 1
@@ -60,7 +60,7 @@ class Tuner:
             if (judged := judged & (memory.scores > self._threshold)).any():
                 self._judged = Memory(memory.steps.take(judged), memory.scores[judged])
 
-    def steps(self, recordings: Sequence[Recording]) -> list[Steps]:
+    def steps(self, recordings: Sequence[Recording]) -> list[HeadSteps]:
         """Each recording's labelled steps. Checks that the head gives the bundle's answers."""
         own = list(labelled_steps(self.head, recordings))
         sizes = [len(each.labels) for each in own]
@@ -70,13 +70,13 @@ class Tuner:
         [(_, features)] = self.head.features([probe])
         y, logits = play(self.head.bundle, {"": probe.samples})[""].y, self.head.logits(features)
         if self._manifest.task != "regression":
-            self._insist_close(probabilities(logits)[:, -y.shape[1] :], y)
+            self._check_close(probabilities(logits)[:, -y.shape[1] :], y)
             return own
         scale, offset = np.polyfit(logits[:, 0], y[:, 0], 1)  # a graph may convert to real units
-        self._insist_close((logits[:, 0] * scale + offset - y[:, 0]) / abs(scale), np.zeros(1))
+        self._check_close((logits[:, 0] * scale + offset - y[:, 0]) / abs(scale), np.zeros(1))
         return [each._replace(labels=(each.labels - offset) / scale) for each in own]
 
-    def fit(self, steps: Sequence[Steps]) -> Bundle:
+    def fit(self, steps: Sequence[HeadSteps]) -> Bundle:
         layers = fit_head(
             self.head,
             join(steps),
@@ -94,7 +94,7 @@ class Tuner:
         right = label_scores(Head(bundle).logits(steps.features), steps) > self._threshold
         return int(right.sum()), len(right)
 
-    def _insist_close(self, found: np.ndarray, wanted: np.ndarray) -> None:
+    def _check_close(self, found: np.ndarray, wanted: np.ndarray) -> None:
         if not np.allclose(found, wanted, atol=0.01):
             raise NoHeadError(
                 f"{self.head.bundle.id} can't be fine-tuned: it does more after its last dense "
@@ -147,7 +147,9 @@ def _renamed(base: Bundle, config: Config) -> Bundle:
     return Bundle(with_manifest(onnx.load_model_from_string(base.onnx), manifest))
 
 
-def _cross_validated(tuner: Tuner, own: list[Recording], steps: list[Steps], before: Run) -> Run:
+def _cross_validated(
+    tuner: Tuner, own: list[Recording], steps: list[HeadSteps], before: Run
+) -> Run:
     usable = [index for index, each in enumerate(steps) if len(each.labels)]
     answers = list(before.answers)
     for fold in (usable[start::FOLDS] for start in range(min(FOLDS, len(usable)))):
@@ -181,7 +183,7 @@ def _losses(figures: dict[str, Pair], max_lost: float) -> list[str]:
     return objections
 
 
-def _unguarded(base: Bundle, steps: Steps) -> list[str]:
+def _unguarded(base: Bundle, steps: HeadSteps) -> list[str]:
     """With no memory, only the user's own recordings can show what has been forgotten."""
     manifest, seen = base.manifest, set(steps.labels.tolist())
     classes = (

@@ -1,4 +1,4 @@
-"""Labelled recordings as a head sees them: its input at each step, and what it should answer."""
+"""Labelled recordings as a head's input at each step, with that step's label."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -19,17 +19,17 @@ from sensegate_export.tuning.head import Head
 _BEFORE_S = 1.0  # a fall's score may rise this long before its label
 
 
-class Steps(NamedTuple):
+class HeadSteps(NamedTuple):
     features: Tensor  # [steps, width]
     labels: Array  # [steps]; NaN if unknown
     peaks: NDArray[np.bool_]  # [steps]: where a binary model scores each episode highest
 
-    def take(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Steps":
-        return Steps(self.features[rows], self.labels[rows], self.peaks[rows])
+    def take(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "HeadSteps":
+        return HeadSteps(self.features[rows], self.labels[rows], self.peaks[rows])
 
 
-def join(parts: Sequence[Steps]) -> Steps:
-    return Steps(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+def join(parts: Sequence[HeadSteps]) -> HeadSteps:
+    return HeadSteps(*(np.concatenate(column) for column in zip(*parts, strict=True)))
 
 
 def probabilities(logits: Tensor) -> Array:
@@ -39,7 +39,7 @@ def probabilities(logits: Tensor) -> Array:
     return np.asarray(softmax(logits, axis=1), np.float64)
 
 
-def labelled_steps(head: Head, recordings: Sequence[Recording]) -> Iterator[Steps]:
+def labelled_steps(head: Head, recordings: Sequence[Recording]) -> Iterator[HeadSteps]:
     """For each recording, the steps that have a label."""
     manifest = head.bundle.manifest
     kind, _, settings = configure(manifest, {})
@@ -56,4 +56,4 @@ def labelled_steps(head: Head, recordings: Sequence[Recording]) -> Iterator[Step
                 else:
                     rows = np.flatnonzero((t >= start) & (t <= end))
                 peaks[rows[scores[rows].argmax()]] = True
-        yield Steps(features, labels, peaks).take(~np.isnan(labels))
+        yield HeadSteps(features, labels, peaks).take(~np.isnan(labels))

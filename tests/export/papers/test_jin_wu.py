@@ -4,7 +4,7 @@ import torch
 
 from sensegate.core.samples import Samples
 from sensegate_export.papers.jin_wu.fitting import HALF, fit_line, train
-from sensegate_export.papers.jin_wu.networks import NETWORKS, PaceNetwork, SelfAttention
+from sensegate_export.papers.jin_wu.networks import NETWORKS, PaperNetwork, SelfAttention
 from sensegate_export.papers.jin_wu.profile import BINS, KILOMETRES, average_profile, binned
 from sensegate_export.papers.jin_wu.report import first_profile
 
@@ -64,7 +64,7 @@ def profile(data):
 def test_each_network_learns_pace_from_real_strides(profile, name):
     stride, pace = profile["stride"][:HALF], profile["pace"][:HALF]
     torch.manual_seed(0)
-    network = PaceNetwork(name, stride)
+    network = PaperNetwork(name, stride)
     train(network, stride, pace, 400, name)
     fitted = network(torch.tensor(stride).float().view(5, 10, 1)).detach().numpy().ravel()
     assert np.mean((fitted - pace) ** 2) < 0.25 * pace.var()

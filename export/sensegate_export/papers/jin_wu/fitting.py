@@ -13,7 +13,7 @@ from sensegate.core.playback import play
 from sensegate.core.samples import Array, Samples
 from sensegate.model.manifest import Feature
 from sensegate_export.exporting import export_bundle
-from sensegate_export.papers.jin_wu.networks import PaceNetwork
+from sensegate_export.papers.jin_wu.networks import PaperNetwork
 from sensegate_export.papers.jin_wu.profile import BINS
 from sensegate_export.papers.progress import epoch_bar
 
@@ -37,7 +37,7 @@ def fit_network(
 ) -> Fit:
     x, pace = profile[source], profile["pace"]
     torch.manual_seed(seed)
-    network = PaceNetwork(name, x[:HALF])
+    network = PaperNetwork(name, x[:HALF])
     stem = f"{source}-{name}-seed{seed}"
     train(network, x[:HALF], pace[:HALF], epochs, stem)
     trained = _through_engine(network, source, x, out / f"{stem}.onnx")

@@ -41,7 +41,7 @@ NETWORKS: dict[str, Callable[[], list[nn.Module]]] = {
 }
 
 
-class PaceNetwork(nn.Module):
+class PaperNetwork(nn.Module):
     """One of `NETWORKS`, behind an input that is standardised on the training points `x`.
 
     Cadence varies by a percent or two, too little for a fresh network to notice.

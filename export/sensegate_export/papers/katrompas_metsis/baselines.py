@@ -1,4 +1,4 @@
-"""What a network has to beat. Each is fitted to the training and validation parts together."""
+"""The baselines that a network has to beat. They are fitted to training and validation data."""
 
 from collections.abc import Iterator, Mapping, Sequence
 

@@ -1,4 +1,4 @@
-"""What the two accelerometer studies share."""
+"""Baseline features and augmentation for the two accelerometer studies."""
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d

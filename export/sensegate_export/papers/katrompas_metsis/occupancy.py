@@ -73,7 +73,7 @@ def load(data: Path) -> Study:
 def _in_other_weather(
     usual: Array, slow: NDArray[np.bool_], x: Array, rng: np.random.Generator
 ) -> Array:
-    """The slow channels' levels would tell a network which of a few days it is looking at."""
+    """Shift and scale the slow channels, whose levels would give away the day."""
     gain = np.exp(rng.normal(0.0, _GAIN * slow))
     offset = rng.normal(0.0, _OFFSET * slow * usual.std(axis=0))
     mean = usual.mean(axis=0)

@@ -64,7 +64,7 @@ def run_trial(study: Study, plan: Plan, seed: int, out: Path) -> Trial:
 
 
 def cautious_threshold(labels: Array, scores: Array) -> float:
-    """The nearest to one half of those that err within a standard error of the best.
+    """The threshold nearest 0.5 whose error is within a standard error of the best.
 
     A validation part may hold a handful of mistakes, and the very best threshold fits those.
     """

@@ -35,15 +35,15 @@ def stitch(trials: Sequence[Recording], steps: int, rng: np.random.Generator) ->
     while len(labels) < steps:
         activity = rng.choice(list(_CHANCES), p=list(_CHANCES.values()))
         if activity == "sitting" and rng.random() < 0.4:
-            # Made from standing too, or a sitter who fidgets would be taken for one who sways.
-            xyz = _perch(_excerpt(trials, rng.choice(_STILL), rng), rng)
+            # Sitting is also made from standing trials, or fidgeting would be read as standing.
+            xyz = _on_a_high_seat(_excerpt(trials, rng.choice(_STILL), rng), rng)
         else:
             xyz = _excerpt(trials, activity, rng)
         if activity in _STILL and rng.random() < 0.2:
             xyz = _jostle(xyz, rng)
         parts.append(_record(pose.apply(xyz), rng))
         has_moved |= activity not in _STILL
-        # Nothing can tell how a phone that lies anyhow is held, until its wearer has moved.
+        # A phone at a random angle shows its orientation only once its wearer has moved.
         label = CLASSES.index(activity) if has_moved or not anyhow else np.nan
         labels += [label] * len(parts[-1])
     x = np.concatenate(parts)[:steps] * rng.normal(1, 0.015, 3) + rng.normal(0, 0.15, 3)
@@ -70,7 +70,7 @@ def _excerpt(trials: Sequence[Recording], activity: str, rng: np.random.Generato
     return np.asarray(mean + (xyz - mean) @ vigour)
 
 
-def _perch(xyz: Array, rng: np.random.Generator) -> Array:
+def _on_a_high_seat(xyz: Array, rng: np.random.Generator) -> Array:
     """On a higher seat, from which the thigh slopes down."""
     slope, sideways = np.radians(rng.uniform(30, 60)), rng.normal(0, 0.5)
     up = [np.sin(slope) * np.sin(sideways), np.cos(slope), np.sin(slope) * np.cos(sideways)]

@@ -21,7 +21,7 @@ from sensegate_export.shipped.activity.people import TEST, TRAIN, VALIDATION
 _WINDOW = 128  # samples, for the baseline
 
 
-class Stream(NamedTuple):
+class JoinedTrials(NamedTuple):
     """One person's trials, joined without a gap."""
 
     t: Array
@@ -36,22 +36,22 @@ def score(data: Path, bundle: Bundle) -> list[Figure]:
         "": streams,
         ", turned in the pocket": vary(streams, turned),
         ", at 20 Hz": vary(streams, slowed),
-        ", at any angle": vary(streams, askew),
+        ", at any angle": vary(streams, at_any_angle),
     }
     figures = [
         Figure(
             f"Macro F1, unseen people{variant}",
-            macro_f1(varied, listen(bundle, varied)),
+            macro_f1(varied, play_streams(bundle, varied)),
             "random forest, 2.6 s",
             _forest_f1(forest, varied),
             target=0.92,
         )
         for variant, varied in variants.items()
     ]
-    return figures + _event_figures(streams, listen(bundle, streams, chunk_s=0.5))
+    return figures + _event_figures(streams, play_streams(bundle, streams, chunk_s=0.5))
 
 
-def join(trials: Sequence[Recording]) -> dict[str, Stream]:
+def join(trials: Sequence[Recording]) -> dict[str, JoinedTrials]:
     """Each person's trials in an order of their own, as the recorded order is a script."""
     streams = {}
     for subject in sorted({trial.subject for trial in trials}):
@@ -59,36 +59,36 @@ def join(trials: Sequence[Recording]) -> dict[str, Stream]:
         own = [own[index] for index in np.random.default_rng(int(subject)).permutation(len(own))]
         xyz = np.concatenate([trial.samples.values for trial in own])
         labels = np.concatenate([np.asarray(trial.labels) for trial in own])
-        streams[subject] = Stream(np.arange(len(xyz)) / RATE_HZ, xyz, labels)
+        streams[subject] = JoinedTrials(np.arange(len(xyz)) / RATE_HZ, xyz, labels)
     return streams
 
 
 def vary(
-    streams: Mapping[str, Stream], change: Callable[[Stream, int], Stream]
-) -> dict[str, Stream]:
+    streams: Mapping[str, JoinedTrials], change: Callable[[JoinedTrials, int], JoinedTrials]
+) -> dict[str, JoinedTrials]:
     return {name: change(stream, index) for index, (name, stream) in enumerate(streams.items())}
 
 
-def turned(stream: Stream, index: int) -> Stream:
+def turned(stream: JoinedTrials, index: int) -> JoinedTrials:
     """Another turn about the phone's long axis, either end up, in either sign convention."""
     turn = Rotation.from_euler("yx", [70 * (index + 1), 180 * (index // 2)], degrees=True)
     return stream._replace(xyz=turn.apply(stream.xyz) * (-1) ** index)
 
 
-def askew(stream: Stream, index: int) -> Stream:
+def at_any_angle(stream: JoinedTrials, index: int) -> JoinedTrials:
     turn = Rotation.from_quat(np.random.default_rng(index).normal(size=4))
     return stream._replace(xyz=turn.apply(stream.xyz) * (-1) ** index)
 
 
-def slowed(stream: Stream, index: int) -> Stream:
+def slowed(stream: JoinedTrials, index: int) -> JoinedTrials:
     """The nearest samples to a 20 Hz clock, with no filter, so that impacts alias."""
     t = np.arange(0, stream.t[-1], 1 / 20)
     rows = np.round(t * RATE_HZ).astype(int)
-    return Stream(t, stream.xyz[rows], stream.labels[rows])
+    return JoinedTrials(t, stream.xyz[rows], stream.labels[rows])
 
 
-def listen(
-    bundle: Bundle, streams: Mapping[str, Stream], chunk_s: float | None = None
+def play_streams(
+    bundle: Bundle, streams: Mapping[str, JoinedTrials], chunk_s: float | None = None
 ) -> dict[str, Played]:
     devices = {
         name: Samples(dict(zip(AXES, stream.xyz.T, strict=True)), t=stream.t)
@@ -98,7 +98,7 @@ def listen(
 
 
 def macro_f1(
-    streams: Mapping[str, Stream], played: Mapping[str, Played], *, on_arrival: bool = False
+    streams: Mapping[str, JoinedTrials], played: Mapping[str, Played], *, on_arrival: bool = False
 ) -> float:
     """Each sample takes the class of the latest event, by its `t` or by when it was published."""
     said = []
@@ -123,7 +123,9 @@ def _changes(played: Played) -> Array:
     return np.array(rows, np.float64).reshape(-1, 3).T
 
 
-def _event_figures(streams: Mapping[str, Stream], played: Mapping[str, Played]) -> list[Figure]:
+def _event_figures(
+    streams: Mapping[str, JoinedTrials], played: Mapping[str, Played]
+) -> list[Figure]:
     delays_s, events = [], 0
     for name, stream in streams.items():
         _, decided_t, classes = _changes(played[name])
@@ -138,7 +140,7 @@ def _event_figures(streams: Mapping[str, Stream], played: Mapping[str, Played]) 
     ]
 
 
-def _windows(streams: Mapping[str, Stream]) -> tuple[Array, Array]:
+def _windows(streams: Mapping[str, JoinedTrials]) -> tuple[Array, Array]:
     """The usual statistics of each axis and of the magnitude, and each window's label."""
     features, labels = [], []
     for stream in streams.values():
@@ -152,10 +154,10 @@ def _windows(streams: Mapping[str, Stream]) -> tuple[Array, Array]:
     return np.concatenate(features), np.concatenate(labels)
 
 
-def _forest(streams: Mapping[str, Stream]) -> RandomForestClassifier:
+def _forest(streams: Mapping[str, JoinedTrials]) -> RandomForestClassifier:
     return RandomForestClassifier(50, random_state=0).fit(*_windows(streams))
 
 
-def _forest_f1(forest: RandomForestClassifier, streams: Mapping[str, Stream]) -> float:
+def _forest_f1(forest: RandomForestClassifier, streams: Mapping[str, JoinedTrials]) -> float:
     features, labels = _windows(streams)
     return _f1(labels, forest.predict(features))

@@ -1,8 +1,8 @@
-"""Who serves what, and how the model sees them."""
+"""The split of the people into training, validation and test, and the model's timing."""
 
 from sensegate.model.manifest import Timing
 
-# At the lowest rate that is accepted, so that every device gives the model the same band.
+# 20 Hz, so that fast and slow devices give the model nearly the same frequencies.
 TIMING = Timing(rate_hz=20.0, min_rate_hz=15.0, gravity=True)
 
 TEST = ("4", "8", "12", "16", "20", "24")

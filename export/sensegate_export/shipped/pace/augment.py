@@ -1,4 +1,4 @@
-"""Other runners, courses and devices, made from the recorded runs."""
+"""Augmentation: varies the runner, the course and the device of the recorded runs."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +17,11 @@ _RUNNING_CADENCE = 150.0
 
 
 def each_second(run: Recording) -> Array:
-    """A run's features with its pauses closed up, [seconds, features]."""
+    """A run's features with its pauses removed, [seconds, features]."""
     return run.samples.select(FEATURES).copy()
 
 
-def imagine(run: Array, rng: np.random.Generator) -> Series:
+def augmented_run(run: Array, rng: np.random.Generator) -> Series:
     """The run as someone else's, with dropouts of speed. Labels are the speeds that were hidden."""
     x = run[rng.integers(len(run) // 3) * rng.integers(2) :].copy()
     running = x[:, CADENCE] > _RUNNING_CADENCE
@@ -40,13 +40,13 @@ def imagine(run: Array, rng: np.random.Generator) -> Series:
     [(_, steps)] = onto_grid(t, x[t.astype(int)], TIMING)
     truth = truth[: len(steps)]
     hidden = np.isnan(steps[:, SPEED]) & (steps[:, CADENCE] > 60) & (truth > 0.8)
-    # Before any speed, most of the error is the runner's build, which nothing can tell.
+    # Until speed is first measured, most error comes from the unknown leg length.
     weights = np.where(np.isfinite(steps[:, SPEED]).cumsum() > 0, 1.0, 0.3)
     return Series(steps, np.where(hidden, truth, np.nan), weights)
 
 
 def _change_course(x: Array, rng: np.random.Generator) -> None:
-    """Other hills, which cost this runner more or less."""
+    """Add random hills, which slow this runner by a random amount."""
     climb = _lagged(np.gradient(x[:, ALTITUDE]), 8).clip(-0.4, 0.4)
     x[:, SPEED] *= np.exp(rng.normal(0, 0.3) * climb)
     x[:, ALTITUDE] *= rng.lognormal(0, 0.25)

@@ -1,4 +1,4 @@
-"""Cadence from raw acceleration, against steps counted one by one in another way."""
+"""Checks the cadence that is derived from acceleration against an independent step count."""
 
 from collections.abc import Sequence
 from pathlib import Path

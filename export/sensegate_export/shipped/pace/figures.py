@@ -10,7 +10,7 @@ from sensegate_export.shipped.pace.counting import in_a_pocket, on_a_wrist
 from sensegate_export.shipped.pace.dropouts import Errors, dropout_errors
 from sensegate_export.shipped.pace.runs import RUNNERS, read_runs
 
-# Never stride: with cadence it gives speed outright, which would leave nothing to estimate.
+# No setup has stride: cadence × stride is speed, which would leave nothing to estimate.
 _SETUPS = {"all sensors": ("cadence", "heart_rate", "altitude"), "cadence only": ("cadence",)}
 _GAIN_WANTED = 0.1
 

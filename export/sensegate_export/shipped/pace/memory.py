@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from sensegate.core.detectors.pace import BRISK_CADENCE, SHORTEST_STEP_M, STANDING_CADENCE
 
-# Where a runner starts, before any speed is measured.
+# The assumed values for a runner whose speed has not been measured yet.
 _RUN_CADENCE, _RUN_STEP_M = 170.0, 0.97
 _WALK_CADENCE, _WALK_STEP_M = 115.0, 0.72
 _GAIT_CADENCE = 142.0
@@ -132,7 +132,7 @@ def log_cadence(cadence: Tensor) -> Tensor:
 
 
 def believable(speed: Tensor, cadence: Tensor) -> Tensor:
-    """Whether a speed is there, and is not what GPS says on a treadmill."""
+    """Whether speed is present and plausible. On a treadmill, GPS gives almost zero."""
     too_low = (cadence >= BRISK_CADENCE) & (speed < cadence / 60 * SHORTEST_STEP_M)
     return ~(speed.isnan() | too_low)
 

@@ -15,7 +15,7 @@ from sensegate.model.manifest import Feature
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.datasets.runs import RIKLUOST_CREDIT, STRYDER_CREDIT
 from sensegate_export.exporting import export_bundle
-from sensegate_export.shipped.pace.augment import each_second, imagine
+from sensegate_export.shipped.pace.augment import augmented_run, each_second
 from sensegate_export.shipped.pace.network import PaceNetwork
 from sensegate_export.shipped.pace.runs import FEATURES, TIMING
 from sensegate_export.training.lanes import Series
@@ -35,7 +35,7 @@ def train(runs: Mapping[str, Sequence[Recording]], schedule: Schedule = SCHEDULE
 
     def supply(epoch: int, rng: np.random.Generator) -> list[Series]:
         drawn = rng.choice(len(recorded), _RUNS_AN_EPOCH, p=chance / chance.sum())
-        return [imagine(_excerpt(recorded[index], rng), rng) for index in drawn]
+        return [augmented_run(_excerpt(recorded[index], rng), rng) for index in drawn]
 
     torch.manual_seed(schedule.seed)
     network = PaceNetwork()
