@@ -21,6 +21,12 @@ def test_systemd_accepts_the_unit(tmp_path, unit):
     assert unit.name not in done.stderr
 
 
+def test_the_gateway_waits_for_neither_the_internet_nor_the_time():
+    texts = (DEPLOY / "systemd/sensegate.service", DEPLOY.parent / "docs/deploy.md")
+    for name in ("time-sync", "time-wait-sync", "network-online"):
+        assert not any(name in path.read_text() for path in texts)
+
+
 @pytest.mark.parametrize("name", ["gateway.yaml", "container/gateway.yaml"])
 def test_the_deployed_configs_load(name):
     config = load_config(DEPLOY / name)

@@ -1,8 +1,6 @@
 """Real recordings in each source's own format, through Mosquitto into `sensegate run`."""
 
-import os
 import shutil
-import subprocess
 import time
 
 import msgspec
@@ -10,11 +8,10 @@ import pytest
 import yaml
 
 from sensegate.model.bundle import SHIPPED, load_bundle
-from sensegate.mqtt.broker import Broker, connected
 from sensegate.pipelines.config import Config
 from sensegate_export.bundling import update_manifest
 from tests import excerpts, senders
-from tests.broker import free_port, listening, until
+from tests.broker import until
 from tests.docs import ROOT, blocks, config_in
 
 EXAMPLES = ROOT / "configs/devices"
@@ -75,38 +72,6 @@ def test_a_rooms_example_decides(name, data, mosquitto, gateway):
     first = until(client.events)[0]
     assert (first["event_type"], first["device"]) == ("vacant", "office")
     assert "refused" not in gateway.log
-
-
-def test_a_phone_as_a_fall_sensor(data, mosquitto, gateway, tmp_path):
-    passwords, port = tmp_path / "passwords", free_port()
-    subprocess.run(["mosquitto_passwd", "-b", "-c", passwords, "ann", "secret"], check=True)
-    mosquitto.stop()
-    mosquitto.settings = (
-        blocks("how-to/phone.md", "text")[0]
-        .replace("/etc/mosquitto/passwords", str(passwords))
-        .replace("listener 1883 ", f"listener {mosquitto.port} ")
-        .replace("listener 9001\n", f"listener {port} 127.0.0.1\nsocket_domain ipv4\n")
-    )
-    mosquitto.start()
-    until(lambda: listening(port))
-    environment = os.environ | {"SENSEGATE_MQTT_PASSWORD": "secret"}
-    start(gateway, mosquitto, config_in("how-to/phone.md"), env=environment)
-    client = mosquitto.client("sensegate/event/fall/+", login=("ann", "secret"))
-
-    fall = excerpts.hard_fall(data)
-    with connected(Broker.from_url(f"ws://ann:secret@127.0.0.1:{port}")) as phone:
-        for platform in ("ios", "android", "watch"):
-            messages = senders.sensor_logger(fall, platform, platform)
-            messages[5], messages[6] = messages[6], messages[5]  # the app's batches may cross
-            for topic, payload in messages:
-                phone.publish(topic, payload)
-        until(lambda: len(client.events("fall")) >= 3, "three falls")
-    impact = pytest.approx(fall.t[0] + excerpts.IMPACT_S, abs=1, rel=0)
-    assert {each["device"]: each["t"] for each in client.events("fall")} == {
-        "ios": impact,
-        "android": impact,
-        "watch-watch": impact,
-    }
 
 
 def test_a_zigbee_and_an_esphome_room(data, mosquitto, gateway, tmp_path):

@@ -89,7 +89,7 @@ def test_the_list_and_the_csv_tell_a_handled_fall_from_a_missed_one(gateway, cap
 
 def test_a_released_store_shows_its_labels_and_calls_nothing_unanswered(gateway, capsys):
     gateway.configure(free_port()).state.mkdir()
-    shutil.copy(Path(__file__).parents[1] / "released/store-1.db", gateway.state / FILE_NAME)
+    shutil.copy(Path(__file__).parents[1] / "released/9c83136/store.db", gateway.state / FILE_NAME)
     history(gateway.config, event_type="fall", as_csv=True)
     rows = csv.DictReader(capsys.readouterr().out.splitlines())
-    assert {row["answer"] for row in rows} == {"false_alarm", ""}
+    assert {row["answer"] for row in rows} == {"false_alarm", "confirmed", ""}

@@ -1,7 +1,9 @@
 """The `sensegate` command. Each subcommand is a module here with a `command` function."""
 
+import os
 import sys
 from importlib import import_module, metadata
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -40,6 +42,20 @@ COMMANDS = {
     "bench": "Time the engine beside a plain loop.",
 }
 
+# These write only models and figures from public data, which other users may need to read.
+# What any other command writes is private, since it may hold samples, events or secrets.
+_WRITE_NOTHING_PRIVATE = [
+    "train",
+    "export",
+    "quantise",
+    "firmware",
+    "calibrate",
+    "scorecard",
+    "rebuild",
+    "reproduce",
+]
+_NEED_POSIX = ("demo", "run", "notify", "fleet")
+
 _EXTRAS = {
     "bleak": "ble",
     "polar_python": "ble",
@@ -52,8 +68,13 @@ _EXTRAS = {
 
 
 def main() -> None:
+    chosen = sys.argv[1] if sys.argv[1:] else ""
+    if chosen in _NEED_POSIX and not find_spec("fcntl"):
+        _fail(f"{chosen} needs a POSIX system, such as Linux or macOS; on Windows, use WSL")
+    if chosen not in _WRITE_NOTHING_PRIVATE:
+        os.umask(0o077)
     try:
-        _app(sys.argv[1] if sys.argv[1:] else "")()
+        _app(chosen)()
     except SensegateError as error:
         _fail(str(error))
     except ModuleNotFoundError as error:

@@ -18,7 +18,15 @@ GRACE_S = 10  # from SIGTERM to SIGKILL
 
 # Leads the child's process group, and ends that group once the daemon's end of its pipe closes.
 # The kernel closes it even after `kill -9`, so no child is orphaned.
-_TETHER = f"trap '' HUP INT TERM; read _; kill -TERM 0; sleep {GRACE_S}; kill -KILL 0"
+_TETHER = f"""
+trap '' HUP INT TERM
+read child
+read _
+kill -TERM 0
+tenths=0
+while kill -0 "$child" && [ $((tenths += 1)) -le {10 * GRACE_S} ]; do sleep 0.1; done
+kill -KILL 0
+"""
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +70,8 @@ class _Process:
         except OSError:
             self._kill_group()
             raise
+        assert self._tether.stdin
+        os.write(self._tether.stdin.fileno(), b"%d\n" % self.popen.pid)
         if self.popen.stdout:
             threading.Thread(target=_log_lines, args=(name, self.popen.stdout), daemon=True).start()
 
