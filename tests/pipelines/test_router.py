@@ -111,6 +111,7 @@ def test_a_processors_temperature_is_not_the_rooms():
     [
         ("scd41_temperature", "sht40_temperature"),
         ("bmp280_temperature", "temperature"),
+        ("radar_temperature", "sen55_temperature"),
         ("window_temperature", "desk_temperature"),  # nothing tells: by name, and so for good
     ],
 )

@@ -29,7 +29,9 @@ def decode(payload: bytes) -> Samples:
     names = _names(text)
     count, rest = divmod(len(body), _TYPES[code].itemsize * len(names))
     if rest:
-        raise RefusedError("shape", f"{len(body)} bytes are no whole samples of {names}"[:200])
+        raise RefusedError(
+            "shape", f"{len(body)} bytes are not a whole number of samples of {names}"[:200]
+        )
     check_counts(count)
     with np.errstate(invalid="ignore"):  # a signalling NaN is absent like any other
         values = np.frombuffer(body, _TYPES[code]).astype(np.float64) * scale

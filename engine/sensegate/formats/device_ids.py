@@ -1,4 +1,4 @@
-"""A device's id is one topic level and a file's name, and it appears in logs."""
+"""Device ids. One must be safe as a topic level, as a file name and in a log."""
 
 import re
 from functools import lru_cache
@@ -7,7 +7,7 @@ from urllib.parse import quote
 from sensegate.errors import RefusedError
 
 MAX_CHARACTERS = 128
-MAX_BYTES = 240  # a file's name has 255, with its suffix
+MAX_BYTES = 240  # a file name may have 255 bytes, including its suffix
 
 _UNSAFE = re.compile(r"[/\\+#]|\.\.|^\.?$")
 

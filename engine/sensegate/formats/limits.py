@@ -1,4 +1,4 @@
-"""What one message may ask of the gateway. Each limit is far above real use."""
+"""Limits on one message's size and shape. Each is far above real use."""
 
 import re
 from typing import Any
@@ -15,7 +15,7 @@ MAX_VALUES = 1_000_000  # samples times channels, absent ones included
 MAX_NESTING = 16
 MAX_DEVICES = 64
 
-# A string left open runs to the end, so that no byte is scanned twice.
+# An unterminated string matches to the end, so that no byte is scanned twice.
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _STRINGS = re.compile(_STRING, re.DOTALL)
 _NON_FINITE = re.compile(
@@ -34,7 +34,7 @@ def check_counts(samples: int, channels: int = 1) -> None:
 
 
 def parse_json(payload: bytes) -> Any:
-    """Any JSON within the nesting limit. The NaN, Infinity and None of loose senders are null."""
+    """Any JSON within the nesting limit. A bare NaN, Infinity or None is read as null."""
     _check_nesting(payload)
     try:
         try:

@@ -150,19 +150,23 @@ def to_standard(channel: str, unit: str | None) -> Convert:
     if unit is None:
         return lambda values: values
     if channel not in CHANNELS and channel not in DEVICE_CHANNELS:
-        raise RefusedError("unit", f"{channel!r} is no standard channel: give a scale, not a unit")
+        raise RefusedError(
+            "unit", f"{channel!r} is not a standard channel: give a scale, not a unit"
+        )
     if convert := conversion(channel, unit):
         return convert
     raise RefusedError("unit", f"{channel} can't be in {unit[:20]!r}: use {unit_names(channel)}")
 
 
-@cache  # paths come from the config, never from a message
+@cache  # unbounded, since paths come from the config and never from a message
 def _steps(path: str) -> tuple[str, ...]:
     if path == ".":
         return ()
     steps = tuple(step.replace(r"\.", ".") for step in re.split(r"(?<!\\)\.", path))
     if "" in steps or re.search(r"^\$\.|\[(\d+|\*)\]", path):
-        raise SensegateError(f"{path!r} is no path: write it like accel.x, values.0 or samples.*.x")
+        raise SensegateError(
+            f"{path!r} is not a valid path: write it like accel.x, values.0 or samples.*.x"
+        )
     return steps
 
 
@@ -214,7 +218,7 @@ def _iso(text: Any) -> float:
     try:
         moment = datetime.fromisoformat(text)
     except (TypeError, ValueError) as error:
-        raise RefusedError("stamp", f"{str(text)[:40]!r} is no ISO 8601 time") from error
+        raise RefusedError("stamp", f"{str(text)[:40]!r} is not an ISO 8601 time") from error
     if moment.tzinfo is None:
         raise RefusedError("stamp", f"{text[:40]!r} has no zone; without `t`, arrival time is used")
     return moment.timestamp()

@@ -38,10 +38,11 @@ class Meaning(NamedTuple):
     trust: int = 0  # of two readings of one channel, the one with the lower number is used
     order: int = 0  # decides between two exact names
     second_device: bool = False  # from the watch that a phone records
+    in_air: bool = False  # names a part that is made to measure a room's air
 
     @property
-    def rank(self) -> tuple[bool, int, int]:
-        return self.second_device, self.trust, self.match
+    def rank(self) -> tuple[int, ...]:
+        return self.second_device, self.trust, self.match, not self.in_air
 
 
 class _Known(NamedTuple):
@@ -57,7 +58,7 @@ _KNOWN = {
     for order, name in enumerate(f"{anywhere} {alone}".split())
 }
 _KINDS = {word: kind for kind, words in vocabulary.MOTION_WORDS.items() for word in words}
-_PIECES = sorted({*_KINDS, *vocabulary.MOTION_FILLERS, *AXES}, key=len, reverse=True)
+_PIECES = sorted({*_KINDS, *vocabulary.MOTION_FILLERS, "including", *AXES}, key=len, reverse=True)
 _PIECE = re.compile("|".join(_PIECES))
 _LETTERED_AXIS = re.compile(f"({'|'.join(vocabulary.MOTION_LETTERS)})([xyz])")
 
@@ -172,7 +173,10 @@ def _judged(known: _Known, before: Words, after: Words, unit: str, exact: bool) 
     if _is_elsewhere(channel, before) or (match and unit and not conversion(channel, unit)):
         match = Match.DOUBTFUL
     trust = _trust(before + after, warms=channel in ("temperature", "humidity"))
-    return Meaning(channel, match, unit, known.usual_unit, trust, known.order)
+    in_air = channel == "temperature" and any(
+        map(vocabulary.AIR_THERMOMETER.fullmatch, before + after)
+    )
+    return Meaning(channel, match, unit, known.usual_unit, trust, known.order, in_air=in_air)
 
 
 def _is_elsewhere(channel: str, before: Words) -> bool:
@@ -192,7 +196,7 @@ def _axis(own: Words, around: Words, bracket: str) -> Meaning | None:
     own = [part for word in own for part in _without_number(word)]
     if len(own) > 1 and _LETTERED_AXIS.fullmatch(own[0] + own[1]):  # `gFx`, `a_x`
         own = [own[0] + own[1], *own[2:]]
-    pieces = [piece for word in own for piece in _pieces(word)]
+    pieces = _with_gravity_settled([piece for word in own for piece in _pieces(word)])
     axes = [piece for piece in pieces if piece in AXES]
     if len(axes) != 1:
         return None
@@ -225,6 +229,7 @@ def _kind(named: str | None, around: Words, unit: str) -> str:
     """The unit decides, then the name, then what is around it. A bare `x` is acceleration."""
     if conversion("gx", unit):
         return "gyro"
+    around = _with_gravity_settled(around)
     kinds = [motion_named(word) for word in around]
     if named in (None, "acceleration") and (
         "linear" in around or ("linear", "acceleration") in pairwise(kinds)
@@ -236,6 +241,14 @@ def _kind(named: str | None, around: Words, unit: str) -> str:
     if named == "gyro" and conversion("x", unit):  # some apps write gravity as `gx`
         return "gravity"
     return named or "acceleration"
+
+
+def _with_gravity_settled(pieces: Words) -> Words:
+    """`including`, `gravity` is `acceleration`, and `without`, `gravity` is `linear`."""
+    for index, (prefix, word) in enumerate(pairwise(pieces)):
+        if _KINDS.get(word) == "gravity" and prefix in vocabulary.GRAVITY_PREFIXES:
+            return [*pieces[:index], vocabulary.GRAVITY_PREFIXES[prefix], *pieces[index + 2 :]]
+    return pieces
 
 
 def _without_number(word: str) -> Words:

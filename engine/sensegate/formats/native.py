@@ -53,7 +53,7 @@ def _fields(payload: bytes) -> dict[str, Any]:
 
 
 def _unusual(payload: bytes) -> dict[str, Any]:
-    """The slow path, for NaN literals and for fields that are no channel, such as an object."""
+    """The slow path, for NaN literals and for fields that are not channels, such as an object."""
     document = parse_json(payload)
     if not isinstance(document, dict):
         raise RefusedError("type", "a native payload is a JSON object of channels")

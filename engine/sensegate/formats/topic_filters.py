@@ -9,16 +9,16 @@ def check_filter(topic_filter: str) -> None:
     levels = topic_filter.split("/")
     if levels[0] in ("$share", "$queue"):
         raise SensegateError(
-            f"{levels[0]} subscriptions are refused: the broker would deal one device's messages "
-            "out to several subscribers, and a model's state needs them all, in order"
+            f"{levels[0]} subscriptions are refused: the broker would split one device's messages "
+            "among several subscribers, and a model's state needs them all, in order"
         )
     if not topic_filter.isprintable() or not 0 < len(topic_filter.encode()) <= _MAX_BYTES:
         raise SensegateError(f"the topic {topic_filter[:80]!r} is empty, too long or unprintable")
     mixed = any(len(level) > 1 and ("+" in level or "#" in level) for level in levels)
     if mixed or "#" in levels[:-1]:
         raise SensegateError(
-            f"the topic {topic_filter!r} is no MQTT filter: + and # each stand for a whole level, "
-            "and # comes last"
+            f"the topic {topic_filter!r} is not a valid MQTT filter: + and # each stand for a whole "
+            "level, and # comes last"
         )
 
 
@@ -44,5 +44,5 @@ def covers(wide: str, narrow: str) -> bool:
 
 
 def widest(filters: set[str]) -> list[str]:
-    """Those that no other covers. A broker may send a message once for each filter it matches."""
+    """The filters that no other covers. A broker may send a message once for each match."""
     return [f for f in sorted(filters) if not any(covers(g, f) for g in filters - {f})]

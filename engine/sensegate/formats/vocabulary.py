@@ -101,6 +101,7 @@ UNIT_KEYS = ("unit", "units", "unitofmeasurement", "u")
 SERIES_KEYS = _words(
     "entityid statisticid field measurement sensor sensorname sensortype name metric type",
     "valuetype parameter variable quantity channel series topic feed key location host id",
+    "item tag entity friendlyname measure signal",
     *DEVICE_KEYS,
 )
 
@@ -114,6 +115,11 @@ MOTION_WORDS = {
 MOTION_LETTERS = {  # as in `ax`
     **dict.fromkeys(("a", "ac", "gf"), "acceleration"),
     **dict.fromkeys(("g", "gy", "w"), "gyro"),
+}
+# Before `gravity`, these make it acceleration with gravity, or without it.
+GRAVITY_PREFIXES = {
+    **dict.fromkeys(("including", "incl", "inc", "with", "plus"), "acceleration"),
+    **dict.fromkeys(("excluding", "excl", "without", "no", "minus"), "linear"),
 }
 MOTION_FILLERS = _words("axis total motion rotation rate velocity")
 IN_G = re.compile(r"^gf|gforce|^msaccelerometer|^accelerometeracceleration")  # apps' own habits
@@ -132,6 +138,9 @@ PART_NUMBER = re.compile(r"[a-z]{3,4}\d{2,}[a-z]?|[a-z]{2}\d{4}|ds18[bs]20|sht|d
 # Of two readings of one channel, these say which to use.
 BETTER = _words("corrected compensated calibrated cal")
 WORSE = re.compile(r"raw|uncalibrated|uncorrected|co2|scd\d+|bmp\d+|bme68\d|dps\d+|pms\w*")
+AIR_THERMOMETER = re.compile(
+    r"air|ambient|(sht|aht|dht|hdc|htu|am2|si70|sen[56]|bme2|ds18|mcp98|tmp1)\w*"
+)
 SECOND_DEVICE = _words("wristmotion watch headphone")  # which a phone app records beside the phone
 # Right before the name, these make it another quantity.
 OTHER_QUANTITY = _words("abs absolute apparent color colour e equivalent setpoint target threshold")

@@ -1,4 +1,4 @@
-"""YAML files that people write, to checked structs."""
+"""Reads a hand-written YAML file into a validated struct, with errors that say what to fix."""
 
 import io
 import re
@@ -15,7 +15,7 @@ from sensegate.errors import SensegateError
 
 MAX_BYTES = 256 * 1024
 MAX_NESTING = 32
-MAX_VALUES = 100_000  # with each alias counted as all that it stands for
+MAX_VALUES = 100_000  # counting each alias as the values that it expands to
 
 T = TypeVar("T")
 
@@ -49,10 +49,10 @@ class _Loader(yaml.SafeLoader):
         if isinstance(event, yaml.AliasEvent):
             size = self.sizes.get(self.anchors.get(event.anchor))  # type: ignore[arg-type]
             if size is None:
-                raise _problem(f"this alias has no finished anchor above it; {_QUOTE}", event)
+                raise _problem(f"this alias refers to no complete anchor above it; {_QUOTE}", event)
             self.values += size - 1
         elif event.tag not in (None, _TAG + "str"):
-            raise _problem(f"tags aren't read; {_QUOTE}", event)
+            raise _problem(f"YAML tags are not supported; {_QUOTE}", event)
         self.values += 1
         self.depth += 1
         if self.depth > MAX_NESTING or self.values > MAX_VALUES:
@@ -71,7 +71,7 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise _problem("a key must be plain text", key)
-            if key.value in seen:  # PyYAML would let the later one win in silence
+            if key.value in seen:  # PyYAML would silently keep the later one
                 raise _problem(f"the key {key.value!r} appears twice", key)
             seen.add(key.value)
             if key.tag != _TAG + "merge":
@@ -129,7 +129,7 @@ def _problem(problem: str, at: yaml.Node | yaml.Event) -> yaml.MarkedYAMLError:
 
 
 def _explained(message: str, path: Path, schema: type, key_lines: dict[str, list[int]]) -> str:
-    """msgspec's message, with the line where only one can be meant, and a likely fix."""
+    """msgspec's message with a likely fix, and with the line if the key is on only one."""
     if unknown := re.match(r"Object contains unknown field `(.*?)`", message):
         key, names = unknown[1], set(_keys(msgspec.inspect.type_info(schema), set()))
         if key in names:

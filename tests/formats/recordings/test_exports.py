@@ -137,6 +137,14 @@ META = {
 UNDATED_MOTION = {
     "Physics Toolbox": "\n" + table("time,gFx,gFy,gFz,ax,ay,az,", S, TOTAL / GRAVITY, LINEAR, ""),
     "gravity in the second set": table("t,x,y,z,acc_x,acc_y,acc_z", S, LINEAR, TOTAL),
+    "a browser's DeviceMotion": table(
+        "t," + ",".join(f"acceleration{k}.{a}" for k in ("", "IncludingGravity") for a in AXES),
+        *(S, LINEAR, TOTAL),
+    ),
+    "labels that sound like sensors": table(
+        "t,x,y,z,type", S, TOTAL, ["free fall", "acceleration", "braking", "user walks"] * 25
+    ),
+    "notes beside it": zipped({"gravity test.csv": table("t,x,y,z", S, TOTAL), "a.txt": "b\n1"}),
     "Xsens": table("t,FreeAcc_X,FreeAcc_Y,FreeAcc_Z,Acc_X,Acc_Y,Acc_Z", S, LINEAR, TOTAL),
     "phyphox": zipped({"Raw Data.csv": phyphox("Acceleration", "m/s^2", TOTAL)} | META),
     "phyphox, several sensors": zipped(

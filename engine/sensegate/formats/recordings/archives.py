@@ -58,7 +58,7 @@ class Zip:
         member = self._file.getinfo(name)
         if member.file_size > self._bytes_left:
             raise _too_large(self.source)
-        # The other methods unpack a whole block at once, whatever its size.
+        # zipfile unpacks the other methods a whole block at a time, so no limit could stop a bomb.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise SensegateError(f"{self.source} is packed in an unusual way; unzip it first")
         with _unpacking(self.source), self._file.open(member) as file:

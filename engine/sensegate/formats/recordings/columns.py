@@ -119,7 +119,7 @@ def told_column(tables: Sequence[Table], channel: str, text: str) -> Choice:
         advice = "; name one of" if matching else ", only"
         raise SensegateError(f"{tables[0].source} {problem} {name!r}{advice} {titles(among)}")
     if unit and channel != "t" and channel not in STANDARD:
-        raise SensegateError(f"{channel!r} is no standard channel, so it can't take a unit")
+        raise SensegateError(f"{channel!r} is not a standard channel, so it can't take a unit")
     column = columns[0]
     meaning = column.meaning or Meaning(channel, Match.EXACT, column.unit)
     meaning = meaning._replace(channel=channel, match=Match.EXACT, unit=unit or meaning.unit)

@@ -18,7 +18,7 @@ _EPOCH_S = 631_065_600  # the end of 1989
 _FIRST_DATE = 0x10000000  # a smaller stamp counts from when the watch was switched on
 _SEMICIRCLE = 180 / 2**31
 
-# A later field replaces an earlier one for the same name.
+# Where two fields give one channel, the later one is used.
 _FIELDS = {
     "cadence": ("cadence", 1.0),
     "speed": ("speed", 1.0),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError
+from sensegate.formats.meanings import channel_named, motion_named
 from sensegate.formats.recordings.archives import Folder, Zip, gunzipped, is_zip
 from sensegate.formats.recordings.cells import Table
 from sensegate.formats.recordings.csv_file import to_samples
@@ -93,6 +94,9 @@ def _read_archive(archive: Zip | Folder, options: Options, progress: Progress | 
 
 
 def _recordings(archive: Zip | Folder) -> list[str]:
+    """Beside another kind of file, a `.txt` file is prose unless it is named after a sensor."""
     names = [name for name in archive.names if name.lower().endswith(SUFFIXES)]
-    names = [name for name in names if not re.search(r"(?i)read.?me|licen[cs]e", name)]
+    texts = [Path(name) for name in names if name.lower().endswith(".txt")]
+    if not any(motion_named(text.stem) or channel_named(text.stem) for text in texts):
+        names = [name for name in names if not name.lower().endswith(".txt")] or names
     return names or archive.names

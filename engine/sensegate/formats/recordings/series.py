@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sensegate.core.channels import AXES
 from sensegate.errors import SensegateError
-from sensegate.formats.meanings import channel_named, motion_named, plain
+from sensegate.formats.meanings import channel_named, motion_named, plain, words
 from sensegate.formats.recordings.cells import Column, Table
 from sensegate.formats.recordings.options import Options
 from sensegate.formats.vocabulary import SERIES_KEYS, UNIT_KEYS, VALUE_KEYS, is_unit
@@ -57,7 +57,7 @@ def _named(columns: list[Column], names: tuple[str, ...]) -> Column | None:
 
 def _naming_column(columns: list[Column], *, of_axes: bool) -> Column | None:
     """The column whose cells name the most sensors. One is enough if its header says the same."""
-    names_sensor = motion_named if of_axes else channel_named
+    names_sensor = _names_motion_sensor if of_axes else channel_named
     best, most = None, 0.0
     for column in columns:
         if not column.first()[1].lstrip("_/")[:1].isalpha():
@@ -65,9 +65,15 @@ def _naming_column(columns: list[Column], *, of_axes: bool) -> Column | None:
         name, cells = plain(column.name), set(column.cells.tolist())
         count = sum(bool(names_sensor(cell)) for cell in cells) if len(cells) <= MAX_SERIES else 0
         merit = count + 0.5 * (name in _ALWAYS_SERIES and not of_axes)
-        if merit > most and (count > 1 or name in SERIES_KEYS):
+        # Beside x, y and z, a `type` is more often a label, and one class may be `acceleration`.
+        is_key = "sensor" in name if of_axes else name in SERIES_KEYS
+        if merit > most and (count > 1 or is_key):
             best, most = column, merit
     return best
+
+
+def _names_motion_sensor(cell: str) -> bool:
+    return any(motion_named(word) not in (None, "linear") for word in words(cell[:200]))
 
 
 def _part(

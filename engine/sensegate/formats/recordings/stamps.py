@@ -113,7 +113,7 @@ def _evident_unit(column: Column, values: Array, motion: bool, slow: bool) -> st
     with np.errstate(over="ignore", invalid="ignore"):
         step = _middle(np.diff(np.unique(values)))
     unix = unix_unit(values)
-    # A count since boot can pass for Unix time in a coarser unit, but not at a believable rate.
+    # A count since boot can look like Unix time in a coarser unit, but motion is never that slow.
     if unix and not (motion and step / _PER_SECOND[unix] > 600):
         return unix
     excel = _EXCEL_DAYS[0] <= _middle(values) < _EXCEL_DAYS[1] and 0 < step < 0.05

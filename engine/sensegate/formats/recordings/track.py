@@ -179,7 +179,7 @@ def _bridged(points: dict[str, Array], legs: _Legs) -> dict[str, Array]:
     leg = (starts.searchsorted(every, side="right") - 1).clip(0)
     inside = long[leg] & (every > starts[leg]) & (every < t[legs.points[leg + 1]])
     absent = inside & np.isnan(bridged["speed"])
-    bridged["speed"][absent] = (legs.metres / legs.seconds)[leg[absent]]
+    bridged["speed"][absent] = legs.metres[leg[absent]] / legs.seconds[leg[absent]]
     distance = points["distance"][legs.points]
     bridged["distance"][inside] = np.interp(every[inside], t[legs.points], distance)
     return bridged | {"t": every}

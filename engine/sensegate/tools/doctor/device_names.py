@@ -23,8 +23,8 @@ def _rank(steps: Steps, ids: list[object]) -> int | None:
     for name in (plain("".join(steps[-2:])), key):  # `device.id` is as good as `device_id`
         if name in DEVICE_KEYS:
             return DEVICE_KEYS.index(name)
-    # A message's own id never repeats, and a lone small number is the index of a component.
-    repeats = len(set(ids)) <= len(ids) / 2
+    # A message's own id hardly repeats, and a lone small number is the index of a component.
+    repeats = len(set(ids)) <= 0.8 * len(ids)
     is_index = len(set(ids)) == 1 and str(ids[0]).isdigit() and len(str(ids[0])) == 1
     is_sender = key == "id" and len(steps) == 1 and repeats and not is_index
     return len(DEVICE_KEYS) if is_sender else None
