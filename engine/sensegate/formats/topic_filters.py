@@ -17,8 +17,8 @@ def check_filter(topic_filter: str) -> None:
     mixed = any(len(level) > 1 and ("+" in level or "#" in level) for level in levels)
     if mixed or "#" in levels[:-1]:
         raise SensegateError(
-            f"the topic {topic_filter!r} is not a valid MQTT filter: + and # each stand for a whole "
-            "level, and # comes last"
+            f"the topic {topic_filter!r} is not a valid MQTT filter: + and # each stand for a "
+            "whole level, and # comes last"
         )
 
 
