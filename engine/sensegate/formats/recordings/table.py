@@ -58,8 +58,8 @@ def parse_table(content: bytes, source: str, progress: Progress | None = None) -
                 headers[index] += f" ({unit})"
     if not start:
         raise SensegateError(f"{source} has no rows below its header")
-    if (index := _headless_column(start[0][1], headers)) is not None:
-        headers.insert(index, "")
+    if (place := _headless_column(start[0][1], headers)) is not None:
+        headers.insert(place, "")
     headers = [header or f"{UNNAMED}{number}" for number, header in enumerate(headers, 1)]
 
     blocks: list[Cells] = []

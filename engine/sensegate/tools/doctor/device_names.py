@@ -7,7 +7,7 @@ from sensegate.tools.doctor.leaves import Leaf, Steps
 
 def device_key(messages: list[dict[Steps, Leaf]]) -> Leaf | None:
     """The first message's leaf for the best key that names the sender in every message."""
-    found = []
+    found: list[tuple[int, int, int, Leaf]] = []
     for steps, leaf in messages[0].items():
         ids = [each[steps].value for each in messages if steps in each]
         always_one = steps and "*" not in steps and len(ids) == len(messages)
