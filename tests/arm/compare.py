@@ -36,7 +36,7 @@ def main(python):
         "occupancy": [excerpts.room(data)],
         "pace": [excerpts.run(data)],
     }
-    probe = "import platform, onnxruntime; print(platform.machine(), onnxruntime.__version__)"
+    probe = "import platform, sensegate; print(platform.machine())"
     subprocess.run([*python, "-c", probe], check=True)
     with TemporaryDirectory() as folder:
         for model, each in recordings.items():

@@ -11,7 +11,7 @@ from onnx import TensorProto, helper, numpy_helper
 from sensegate import Bundle
 from sensegate.core.resampling import onto_grid
 from sensegate.errors import SensegateError
-from sensegate.model.manifest import Feature, Manifest
+from sensegate.model.manifest import Feature, Manifest, StateTensor
 from sensegate_export.firmware.checking import compare, made_up_signal
 from sensegate_export.firmware.library import make_library
 from sensegate_export.firmware.running import HostBuild, Record, host_compiler
@@ -39,7 +39,8 @@ def own(nodes, inputs, constants=None, **manifest):
     weights = [numpy_helper.from_array(each, name) for name, each in (constants or {}).items()]
     y = helper.make_tensor_value_info("y", inputs["x"][0], None)
     graph = helper.make_graph(nodes, "*/ #error", values, [y], weights, doc_string="*/ #error")
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)]
+    model = helper.make_model(graph, opset_imports=opsets, ir_version=9)
     features = (Feature("a"), Feature("b */ #error"))
     fields = {"name": "My-own.2", "task": "regression", "rate_hz": 10.0, "window": 4, "hop": 4}
     fields |= {"features": features, "outputs": ("p", "q")} | manifest.pop("fields", {})
@@ -84,6 +85,18 @@ def test_a_sliding_channels_first_graph_with_logits_a_constant_and_a_frozen_batc
     assert agreement(build(model), model).error < 1e-5
 
 
+def test_a_gru_whose_state_has_its_batch_second(build):
+    random = np.random.default_rng(0)
+    weights = {name: random.normal(size=(1, 6, 2)).astype(np.float32) for name in "wr"}
+    nodes = [
+        helper.make_node("Transpose", ["x"], ["steps"], perm=[1, 0, 2]),
+        helper.make_node("GRU", ["steps", "w", "r", "", "", "h"], ["", "y"], hidden_size=2),
+    ]
+    inputs = {"x": (TensorProto.FLOAT, ["n", 4, 2]), "h": (TensorProto.FLOAT, [1, "n", 2])}
+    model = own(nodes, inputs, weights, state=(StateTensor("h", "y", batch_axis=1),))
+    assert agreement(build(model), model).error < 1e-5
+
+
 @pytest.fixture(scope="module")
 def waveform(build):
     model = toy(optional=True, max_gap_s=2.0)
@@ -120,6 +133,7 @@ def test_slow_channels_are_held_and_a_long_gap_or_a_reboot_resets_the_state(buil
 @pytest.mark.parametrize(
     ("nodes", "named"),
     [
+        ([helper.make_node("QuickGelu", "x", "y", domain="com.microsoft")], "QuickGelu"),
         (
             [
                 helper.make_node("Unique", ["x"], ["u"]),

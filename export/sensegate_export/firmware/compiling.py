@@ -116,7 +116,7 @@ def _refusal(nodes: list[NodeProto], message: str) -> SensegateError:
     named = {node.op_type for node in nodes if node.op_type in words}
     named = named or {node.op_type for node in nodes if words.intersection(node.output)}
     what = f"the operator {' or '.join(sorted(named))}" if named else "this graph"
-    reason = message.partition("Hint:")[0].partition("\n")[0].strip()
+    reason = re.split(r"Hint:|\(while lowering|\n", message)[0].strip()
     return SensegateError(f"emx-onnx-cgen can't compile {what} to C: {reason}")
 
 

@@ -32,11 +32,6 @@ class DeviceGraph(NamedTuple):
 def device_graph(bundle: Bundle) -> DeviceGraph:
     manifest, declared = bundle.manifest, Graph(bundle.onnx)
     adapter = fit_adapter(declared, manifest)
-    if not declared.outputs[manifest.output].type.startswith("tensor"):
-        raise SensegateError(
-            f"C has no form for the operator ZipMap, which makes the output {manifest.output!r}: "
-            "export the model with `zipmap` off"
-        )
     model = onnx.load_from_string(bundle.onnx)
     names = _rename(model)
     wrapper = _Wrapper(model.graph)
@@ -49,7 +44,12 @@ def device_graph(bundle: Bundle) -> DeviceGraph:
     if layout.order == "channels_first":
         x = wrapper.before("Transpose", x)
     wrapper.feed(x, [abs(size) for size in layout.shape], names[manifest.input])
-    answers = _add_answers(wrapper, names[manifest.output], adapter, manifest)
+    # scikit-learn's exporter ends by turning its table of probabilities into a map.
+    tables = {
+        node.output[0]: node.input[0] for node in model.graph.node if node.op_type == "ZipMap"
+    }
+    y = names[manifest.output]
+    answers = _add_answers(wrapper, tables.get(y, y), adapter, manifest)
     sizes = []
     for index, slot in enumerate(map(declared.state_slot, manifest.state)):
         shape = list(slot.shape)
@@ -175,6 +175,10 @@ def _folded(model: onnx.ModelProto) -> onnx.ModelProto:
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise SensegateError(f"the graph can't be fixed for one device: {error}") from error
         folded = onnx.load(options.optimized_model_filepath)
+    for node in (node for each in graphs_within(folded.graph) for node in each.node):
+        # It writes out each default, and the compiler misreads a GRU's or an RNN's direction.
+        if forward := [a for a in node.attribute if (a.name, a.s) == ("direction", b"forward")]:
+            node.attribute.remove(forward[0])
     domains = {"", *(node.domain for each in graphs_within(folded.graph) for node in each.node)}
     opsets = [each for each in folded.opset_import if each.domain in domains]
     return helper.make_model(folded.graph, opset_imports=opsets, ir_version=folded.ir_version)
