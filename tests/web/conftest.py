@@ -32,12 +32,7 @@ def serve(servers):
 @pytest.fixture(scope="session")
 def shared_home(tmp_path_factory):
     names = {"Ann": "w1", "Bea": "w2", "Cy": "w3", "Di": "w4", "Mrs Müller": "w5", "Flo": "w6"}
-    wearers = {
-        name: {"device": f"fall/{device}", "contacts": ["json://127.0.0.1:1"]}
-        for name, device in names.items()
-    }
-    settings = {"wearers": wearers, "notify": {"standalone": True}}
-    with closing(Home(tmp_path_factory.mktemp("home"), settings)) as home:
+    with closing(Home(tmp_path_factory.mktemp("home"), names)) as home:
         yield home
 
 

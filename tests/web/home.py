@@ -1,6 +1,8 @@
 """A broker and a gateway with wearers, and the things that happen to them."""
 
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 
@@ -63,7 +65,21 @@ class Wrist:
         return self
 
 
+class _Webhook(BaseHTTPRequestHandler):
+    """Where the wearers' contact is rung."""
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        self.send_response(200)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
 class Home:
+    """`wearers` gives each name's device in the pipeline `fall`."""
+
     def __init__(self, folder, wearers=None, pipelines=PIPELINES):
         need(find_mosquitto(), "Mosquitto")
         self.broker = Mosquitto(find_mosquitto(), folder / "mosquitto")
@@ -71,12 +87,21 @@ class Home:
         self.gateway = Gateway(folder / "gateway")
         for name, options in TOYS.items():
             self.gateway.config.with_name(name).write_bytes(toy_onnx(**options))
-        self.gateway.configure(self.broker.port, pipelines, **(wearers or {})).start()
+        self._webhook = ThreadingHTTPServer(("127.0.0.1", 0), _Webhook)
+        threading.Thread(target=self._webhook.serve_forever, daemon=True).start()
+        bob = {"name": "Bob", "url": f"json://127.0.0.1:{self._webhook.server_port}"}
+        wearers = {
+            name: {"device": f"fall/{device}", "contacts": [bob]}
+            for name, device in (wearers or {}).items()
+        }
+        self.gateway.configure(self.broker.port, pipelines, wearers=wearers).start()
         self.client = self.broker.client("sensegate/state/#", "sensegate/event/#")
 
     def close(self):
         self.gateway.kill()
         self.broker.close()
+        self._webhook.shutdown()
+        self._webhook.server_close()
 
     def send(self, device, samples):
         payload = native.encode(samples) if isinstance(samples, Samples) else samples

@@ -203,16 +203,13 @@ def test_a_falls_page_tells_one_story_as_it_escalates_and_sounds(home, page):
     expect(headlines(page)).to_have_text("Ann needs help")
     [[urgent_s, _]] = until(lambda: page.evaluate("playing()"), "the sound to come back")
     assert urgent_s < gentle_s
-    rung = {"to": "Bob", "role": "contact", "kind": "ring", "t": time.time(), "last_t": 0}
-    notified = {"incidents": {fall["id"]: [rung | {"delivered": 2}]}}
-    home.client.publish("sensegate/status/notify/fall/w1", notified)
     expect(page.locator("article")).to_contain_text(f"Fall at {tokyo(fall['t'])}")
     [call] = [each for each in home.client.events("needs_help") if each["device"] == "w1"]
     story = [
         f"{tokyo(fall['t'])} Fall Score {fall['score']:.2f}, threshold {fall['threshold']:.2f}",
         "Not moving",
         f"{tokyo(call['t'])} Help called They stopped moving",
-        "Rang Bob 2 times",
+        "Rang Bob",
     ]
     expect(page.locator(".story li")).to_contain_text(story)
 
@@ -269,4 +266,4 @@ def test_a_wearer_can_be_tested_and_paused_and_shows_their_battery(home, page):
     expect(card).to_contain_text("12%, low")
     button(card, "Resume").click()
     expect(status).to_have_text("Alarms are back on for Flo.")
-    expect(card).not_to_contain_text("Paused")
+    expect(card).to_contain_text("Not watched")

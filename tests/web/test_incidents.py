@@ -2,6 +2,7 @@
 
 from itertools import permutations
 
+import numpy as np
 import pytest
 
 from sensegate import Command
@@ -12,7 +13,8 @@ from sensegate.web.incidents import LINGER_S
 from sensegate.web.mirror import ROSTER_TIMEOUT_S, Mirror
 from sensegate.web.receipts import CONFIRM_TIMEOUT_S, SHOWN_S, Receipt
 from tests.core.stories import BUNDLE, G, Story
-from tests.toy import T0, Rig
+from tests.toy import T0, Rig, toy
+from tests.web.home import SEIZURE
 from tests.web.test_mirror import roster, tell
 
 KEY = ("fall", "w1")
@@ -120,15 +122,30 @@ def test_the_card_says_how_the_wearer_is_now():
 )
 def test_a_wearer_is_called_watched_only_if_they_are(scene, changes, title):
     scene.hear({"health": "ok", "down": False} | changes)
-    assert device_words.status(scene.row(), True).title == title
+    assert device_words.status(scene.row(), None, True).title == title
     assert (scene.row().groups == ["ok"]) == (title == "Being watched")
-    assert device_words.status(scene.row(), False).title == "Can't tell"
+    assert device_words.status(scene.row(), None, False).title == "Can't tell"
 
 
 @pytest.mark.parametrize(("coverage", "said"), [(1, "100%"), (0.999, "99%"), (0.29, "29%")])
 def test_coverage_is_rounded_down(scene, coverage, said):
     scene.hear({"health": "ok", "coverage": coverage})
     assert device_words.coverage(scene.row()) == said
+
+
+def test_a_users_own_alarm_that_is_answered_but_not_over_is_not_called_ok():
+    rig, mirror = Rig(toy(task="binary", detector=SEIZURE), pipeline="fall"), Mirror("home/gate")
+    tell(mirror, "status", b"online")
+
+    def groups_after(second, level):
+        rig.send(T0 + second, T0 + second + 5, 25, "w1", a=level + np.arange(125) / 1e4)
+        rig.engine.command("w1", Command("acknowledge"), T0 + second + 5)
+        tell(mirror, "state/fall/w1", rig.engine.status("w1"))
+        roster(mirror, "w1")
+        return device_rows(mirror, [KEY], 0.0)[0].groups
+
+    levels = (0.1, 0.9, 0.1)
+    assert [*map(groups_after, (0, 5, 10), levels)] == [["ok"], ["going_on"], ["ok"]]
 
 
 def test_a_lost_answer_is_reported_until_the_alarm_is_answered(scene):

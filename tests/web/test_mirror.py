@@ -55,6 +55,11 @@ def test_a_state_that_the_gateway_has_forgotten_is_unknown(mirror):
     assert (mirror.link(60.0).level, groups(mirror, 60.0)) == ("online", [("w1", "unknown")])
 
 
+def test_a_device_that_has_sent_no_sample_is_not_ok(mirror):
+    tell(mirror, "trace/roster", {"devices": [["fall", "w1", None, None]]})
+    assert groups(mirror) == [("w1", "unknown")]
+
+
 def test_a_state_that_never_came_is_fetched_again(mirror):
     roster(mirror, "w1", "w2")
     assert groups(mirror) == [("w2", "unknown"), ("w1", "ok")]

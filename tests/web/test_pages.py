@@ -93,6 +93,12 @@ def test_alarms_are_answered_without_the_store(mosquitto, gateway, serve, tmp_pa
     assert (late.status, late.text) == (503, "Not sent: the gateway is stopped.")
 
 
+def test_it_says_when_nobody_would_be_rung(mosquitto, gateway, serve):
+    wearers = {"Ann": {"device": "fall/w1", "contacts": ["json://127.0.0.1:1"]}}
+    gateway.configure(mosquitto.port, wearers=wearers, notify={"standalone": True}).start()
+    assert "Gateway in trouble" in shown(serve(gateway.config), "/", "Nobody will be rung")
+
+
 def test_a_name_follows_the_config_and_its_secrets_never_show(gateway, serve):
     def name(wearer):
         wearers = {wearer: {"device": "fall/w1", "contacts": ["json://127.0.0.1:1/s3cret"]}}

@@ -14,7 +14,8 @@ from sensegate.core.events import Event
 from sensegate.core.playback import play
 from sensegate.errors import SensegateError
 from sensegate.formats.recordings import write_csv
-from sensegate.picture.png import MAX_POINTS, Plot
+from sensegate.picture.panels import MAX_POINTS
+from sensegate.picture.png import Plot
 from sensegate.picture.run import add_up
 from sensegate.picture.timeline import timeline_panels
 from tests.excerpts import bundle, recording

@@ -20,6 +20,7 @@ class Tick(NamedTuple):
     samples: Samples
     doing: str  # what the simulation is acting out
     level: float  # from 0 to 1, for a chart
+    answers_ok: bool = False  # the wearer presses "I'm OK", so that alarms don't pile up
 
 
 def wrist(start: float, random: np.random.Generator) -> Iterator[Tick]:
@@ -33,6 +34,7 @@ def wrist(start: float, random: np.random.Generator) -> Iterator[Tick]:
             Samples(channels, t=start + elapsed_s, rate_hz=WRIST_HZ),
             down if FALL_AT_S - TICK_S <= t[0] < UP_AT_S else "walking",
             float(np.linalg.norm(xyz, axis=1).max()) / (4 * GRAVITY),
+            answers_ok=t[0] == STORY_S - TICK_S,
         )
 
 
@@ -53,18 +55,25 @@ def wrist_story(t: Array, random: np.random.Generator) -> Array:
 def room(start: float, random: np.random.Generator) -> Iterator[Tick]:
     """An office, sped up, and so dated from a week ago. People raise CO2, warmth and moisture."""
     start -= 7 * 86400
-    stale = 0.0
+    stuffiness = 0.0
     for tick in count():
         occupied = 5 <= tick * TICK_S % STORY_S < 15
         rows = []
         for _ in range(ROOM_MINUTES_A_TICK):
-            stale += (occupied - stale) / 45
-            rows.append([20.5 + 1.5 * stale, 38 + 5 * stale, 450 * occupied, 430 + 650 * stale])
+            stuffiness += (occupied - stuffiness) / 45
+            rows.append(
+                [
+                    20.5 + 1.5 * stuffiness,
+                    38 + 5 * stuffiness,
+                    450 * occupied,
+                    430 + 650 * stuffiness,
+                ]
+            )
         values = rows + random.normal(0, [0.02, 0.1, 5 * occupied, 3], (len(rows), 4))
         names = ("temperature", "humidity", "light", "co2")
         channels = dict(zip(names, values.round(2).T, strict=True))
         t = start + 60 * (tick * ROOM_MINUTES_A_TICK + np.arange(len(rows)))
-        yield Tick(Samples(channels, t=t), "people in" if occupied else "nobody in", stale)
+        yield Tick(Samples(channels, t=t), "people in" if occupied else "nobody in", stuffiness)
 
 
 def runner(start: float, random: np.random.Generator) -> Iterator[Tick | None]:

@@ -18,14 +18,18 @@ import paho.mqtt.client as mqtt
 from rich.console import Console
 from rich.live import Live
 
+from sensegate.core.events import Command
 from sensegate.demo import devices
 from sensegate.demo.view import View, describe, instructions
 from sensegate.errors import SensegateError
 from sensegate.formats import native
 from sensegate.mqtt.broker import Broker, connected
+from sensegate.mqtt.topics import Topics
 from sensegate.pipelines.config import load_config
 
 START_TIMEOUT_S = 60.0
+TOPICS = Topics()
+WEARER_OK = Command("ok", by="the wearer")
 WEB_MODULES = ("jinja2", "plotly", "starlette", "uvicorn")
 SIMULATED = {
     "fall/wrist": devices.wrist,
@@ -59,7 +63,7 @@ def _run_ticks(client: mqtt.Client, view: View, seconds: float | None) -> Iterat
     """After each tick, give a line for each event that was heard."""
     inbox: queue.SimpleQueue[mqtt.MQTTMessage] = queue.SimpleQueue()
     client.on_message = lambda _client, _data, message: inbox.put(message)
-    client.subscribe([("sensegate/event/#", 1), ("sensegate/state/#", 1)])
+    client.subscribe([(TOPICS.event(), 1), (TOPICS.state(), 1)])
     for elapsed_s in _publish_ticks(client, view, seconds):
         lines = [_hear(inbox.get(), view, elapsed_s) for _ in range(inbox.qsize())]
         yield [line for line in lines if line]
@@ -76,7 +80,10 @@ def _publish_ticks(client: mqtt.Client, view: View, seconds: float | None) -> It
         time.sleep(max(began + elapsed_s - time.monotonic(), 0.0))
         for stream, ticks in streams.items():
             if tick := next(ticks):
-                client.publish(f"sensegate/in/{stream}", native.encode(tick.samples), qos=1)
+                key = stream.split("/")
+                client.publish(TOPICS.samples(*key), native.encode(tick.samples), qos=1)
+                if tick.answers_ok:
+                    client.publish(TOPICS.command(*key), msgspec.json.encode(WEARER_OK), qos=1)
                 view.sent(stream, tick)
         yield elapsed_s
 

@@ -1,5 +1,6 @@
 """Steps, scores and attention as panels that share a time axis. Nothing here draws."""
 
+import math
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from sensegate.core.examples import Example
 from sensegate.core.samples import Array
 from sensegate.model.bundle import Tensor
 from sensegate.model.manifest import Manifest
+
+MAX_POINTS = 4000  # of a line; more than a chart has pixels
 
 
 class Line(Struct, frozen=True):
@@ -61,6 +64,14 @@ def example_panels(example: Example) -> list[Panel]:
     return [replace(panel, attention=attention) for panel in panels]
 
 
+def thinned(panel: Panel) -> Panel:
+    """With no more points than can be seen."""
+    if panel.scale == "lanes":
+        return panel
+    attention = panel.attention and _extremes(panel.attention)
+    return replace(panel, lines=[*map(_extremes, panel.lines)], attention=attention)
+
+
 def minutes(seconds: float) -> str:
     whole, rest = divmod(round(seconds), 60)
     return f"{whole}:{rest:02}"
@@ -105,3 +116,17 @@ def _title(channel: str) -> str:
 
 def _unit(channel: str) -> str:
     return CHANNELS[channel].unit if channel in CHANNELS else ""
+
+
+def _extremes(line: Line) -> Line:
+    """Each stretch's lowest, highest and first absent value, so that no peak or gap is lost."""
+    if len(values := line.values) <= MAX_POINTS:
+        return line
+    width = math.ceil(3 * len(values) / MAX_POINTS)
+    stretches = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
+    absent = np.isnan(stretches)
+    lowest = np.where(absent, np.inf, stretches).argmin(axis=1)
+    highest = np.where(absent, -np.inf, stretches).argmax(axis=1)
+    kept = np.array([lowest, highest, absent.argmax(axis=1)]) + width * np.arange(len(stretches))
+    kept = np.unique(np.minimum(kept, len(values) - 1))
+    return Line(line.name, line.t[kept], values[kept])

@@ -1,6 +1,5 @@
 """Recordings as one PNG: the dashboard's panels, drawn by matplotlib."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,12 +10,10 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
-from numpy.typing import NDArray
 
 from sensegate.core.detectors.base import DetectorSettings, Trace
 from sensegate.core.events import Event, iso_time
 from sensegate.core.playback import Played
-from sensegate.core.samples import Array
 from sensegate.model.manifest import Manifest
 from sensegate.picture.panels import (
     Line,
@@ -26,13 +23,13 @@ from sensegate.picture.panels import (
     minutes,
     score_panel,
     signal_panels,
+    thinned,
 )
 from sensegate.picture.timeline import timeline_panels
 
 MAX_RECORDINGS = 8
 MAX_CLOSE_UPS = 3
 MAX_NAMED_MARKS = 12
-MAX_POINTS = 4000  # of a line; more than the picture has pixels
 
 _COLOURS = ("#1d5fd1", "#0b7f6b", "#8a3fc2", "#b95f00", "#c22a7a", "#4c5666")
 _DASHES = ((), (4, 1.5), (1, 1), (5, 1.5, 1, 1.5), (2, 3), (9, 1.5))
@@ -137,9 +134,8 @@ def _draw_panel(axes: Axes, panel: Panel, axis: _Axis) -> None:
     axes.set_title(f"{panel.title} ({panel.unit})" if panel.unit else panel.title)
     lanes = panel.scale == "lanes"
     named: dict[str, Artist] = {}
-    for index, line in enumerate(panel.lines):
-        kept = slice(None) if lanes else _extremes(line.values)
-        x, y = (line.t[kept] - axis.zero) / axis.unit_s, line.values[kept]
+    for index, line in enumerate(thinned(panel).lines):
+        x, y = (line.t - axis.zero) / axis.unit_s, line.values
         [drawn] = axes.plot(x, y, color=_COLOURS[index % len(_COLOURS)], solid_capstyle="butt")
         if lanes:
             drawn.set_linewidth(min(45 / len(panel.lines), 16))
@@ -183,16 +179,3 @@ def _mark(axes: Axes, events: list[Event], axis: _Axis, named: bool) -> None:
             label = event.event_type.replace("_", " ")
             on_axes = axes.get_xaxis_transform()
             axes.text(x, 0.12, label, color=colour, rotation=90, ha="right", transform=on_axes)
-
-
-def _extremes(values: Array) -> slice | NDArray[np.intp]:
-    """Each stretch's lowest, highest and first absent value, so that no peak or gap is lost."""
-    if len(values) <= MAX_POINTS:
-        return slice(None)
-    width = math.ceil(3 * len(values) / MAX_POINTS)
-    stretches = np.pad(values, (0, -len(values) % width), "edge").reshape(-1, width)
-    absent = np.isnan(stretches)
-    lowest = np.where(absent, np.inf, stretches).argmin(axis=1)
-    highest = np.where(absent, -np.inf, stretches).argmax(axis=1)
-    kept = np.array([lowest, highest, absent.argmax(axis=1)]) + width * np.arange(len(stretches))
-    return np.unique(np.minimum(kept, len(values) - 1))

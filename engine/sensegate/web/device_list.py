@@ -17,6 +17,7 @@ PAGE = 50
 # The filters and their labels, the worst first. A device can be in several.
 GROUPS = {
     "alarm": "Alarm",
+    "going_on": "Answered, not over",
     "fault": "Fault",
     "silent": "Silent",
     "unknown": "Unknown",
@@ -24,7 +25,6 @@ GROUPS = {
     "battery": "Low battery",
     "ok": "OK",
 }
-_RANKS = {group: rank for rank, group in enumerate(("alarm", "down", *list(GROUPS)[1:]))}
 
 
 class Row(NamedTuple):
@@ -33,6 +33,7 @@ class Row(NamedTuple):
     health: str  # fault, silent, unknown or ok
     age_s: float | None  # of its latest message
     alarms: list[Incident]  # the open ones, the most urgent first
+    going_on: bool  # its last alarm has not been seen to end, though it may have been answered
 
     @property
     def name(self) -> str:
@@ -55,6 +56,7 @@ class Row(NamedTuple):
         state = self.device.state
         member = {
             "alarm": self.alarms,
+            "going_on": self.going_on and not self.alarms,
             self.health: self.health != "ok",
             "paused": state and (state.paused_until or state.off_body),
             "battery": self.low_battery,
@@ -77,13 +79,17 @@ def device_rows(mirror: Mirror, keys: Iterable[Key], now: float) -> list[Row]:
     def row(key: Key) -> Row:
         device = mirror.device(key)
         health = device.state.health if device.state and device.listed >= trusted_since else ""
-        alarms = [incident for incident in mirror.incidents.of(key) if incident.open]
+        if health == "ok" and device.arrived is None:  # only a command has made it known
+            health = ""
+        incidents, down = mirror.incidents.of(key), device.state and device.state.down
+        alarms = [incident for incident in incidents if incident.open]
         return Row(
             device,
             mirror.wearers.get(key),
             health if health in ("fault", "silent", "ok") else "unknown",
             None if device.arrived is None else now - device.arrived,
             sorted(alarms, key=lambda incident: (incident.urgency, incident.alarm.t)),
+            any(incident.going_on for incident in incidents) if down is None else bool(down),
         )
 
     return sorted(map(row, keys), key=_place)
@@ -105,10 +111,8 @@ def matches(search: str, key: Key, name: str) -> bool:
 
 
 def _place(row: Row) -> tuple[int, bool, str, str]:
-    """Someone who is still down comes before any fault, even once their alarm is answered."""
-    device = row.device
-    groups = [*row.groups, *(["down"] if device.state and device.state.down else [])]
-    return min(map(_RANKS.__getitem__, groups)), not row.wearer, device.pipeline, _natural(row.name)
+    rank = min(list(GROUPS).index(group) for group in row.groups)
+    return rank, not row.wearer, row.device.pipeline, _natural(row.name)
 
 
 @lru_cache(maxsize=1 << 15)

@@ -17,17 +17,18 @@ class Status(NamedTuple):
     until: float | None = None
 
 
-def status(row: Row, gateway_online: bool) -> Status:
+def status(row: Row, model: Model | None, gateway_online: bool) -> Status:
     state = row.device.state
     if real := [each for each in row.alarms if not each.test]:
         needs_help = real[0].stage == "needs_help"
         return Status("alarm", "Needs help" if needs_help else words.title(real[0].alarm))
     if not gateway_online:
         return Status("unknown", "Can't tell", "The gateway is not answering.")
-    if state is None or row.health == "unknown":
+    if state is None or (row.health == "unknown" and not time_off(state)):
         return Status("silent", "Not watched", "The gateway has heard nothing from their device.")
-    if state.down:
-        return Status("alarm", "Down after a fall", "The alarm was answered, but they are not up.")
+    if row.going_on:
+        blind = "" if row.health == "ok" else " The sensor can't tell what is happening now."
+        return Status("alarm", decision(state, model), f"It has not been seen to end.{blind}")
     if reason := time_off(state):
         return Status("paused", reason, "They are not being watched.", state.paused_until)
     if row.health != "ok":

@@ -54,6 +54,8 @@ def standing(incident: Incident) -> str:
     if incident.test:
         called = incident.stage == "needs_help"
         return "Only a test. " + ("It is calling for help." if called else "It will call for help.")
+    if incident.stage == "needs_help" and incident.reason == "down":
+        return "They did not answer."  # `condition` says whether they are still down
     if incident.stage == "needs_help":
         return f"{words.help_reason(incident.reason)}."
     return "Nobody has answered yet." if incident.stage == "asking" else "It needs an answer."
@@ -62,8 +64,7 @@ def standing(incident: Incident) -> str:
 def condition(incident: Incident, row: Row) -> str:
     """What the sensor says now. Nothing for an alarm that a person raised."""
     state = row.device.state
-    going_on = incident.down and incident.stage != "cancelled"
-    if not (incident.sensed and (incident.open or going_on)):
+    if not (incident.going_on or (incident.sensed and incident.open)):
         return ""
     if row.health != "ok" or state is None:
         return "The sensor can't tell what is happening now."
@@ -74,9 +75,9 @@ def condition(incident: Incident, row: Row) -> str:
     return "They seem to be up and about."
 
 
-def caution(incident: Incident) -> str:
+def caution(incident: Incident, row: Row) -> str:
     """What a reader might otherwise get wrong."""
-    if incident.stage == "acknowledged" and incident.down:
+    if incident.stage == "acknowledged" and incident.going_on and row.health == "ok":
         return "Help will still be called if this goes on."
     if incident.open and incident.answers and (last := incident.answers[-1]).stale:
         by = f" from {last.by}" if last.by else ""
@@ -123,5 +124,6 @@ def _delivery(delivery: Delivery) -> str:
     done, failed = _DELIVERIES[delivery.kind]
     if not delivery.delivered:
         return (failed if delivery.failing else "Trying to reach {}").format(delivery.to)
-    times = f" {delivery.delivered} times" if delivery.delivered > 1 else ""
+    repeated = delivery.kind == "ring" and delivery.delivered > 1
+    times = f" {delivery.delivered} times" if repeated else ""
     return done.format(delivery.to) + times + (", but the last try failed" * delivery.failing)

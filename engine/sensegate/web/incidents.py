@@ -65,6 +65,11 @@ class Incident(NamedTuple):
         return self.alarm.event_type not in CARE_EVENTS
 
     @property
+    def going_on(self) -> bool:
+        """Whether a real alarm has yet to be seen to end, whatever has been answered."""
+        return self.sensed and self.down and self.stage != "cancelled"
+
+    @property
     def urgency(self) -> int:
         """The lower, the more urgent."""
         return _NOT_OPEN if not self.open else _TEST if self.test else _URGENCY[self.stage]

@@ -65,6 +65,7 @@ class PipelineReport(Struct, frozen=True):
     messages: int = 0
     lag_s: float | None = None
     dropped_samples: dict[str, int] = {}
+    hears_nothing: str | None = None  # the likely cause
 
 
 class Refusals(Struct, frozen=True):

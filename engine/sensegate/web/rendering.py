@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.requests import Request
 
 from sensegate.core.events import iso_time
-from sensegate.picture.panels import Panel
+from sensegate.picture.panels import Panel, thinned
 from sensegate.pipelines.live_traces import Key
 from sensegate.web import device_words, incident_words, words
 
@@ -29,7 +29,8 @@ def _with_query(request: Request, **changes: object) -> str:
 
 
 def _panel_json(panel: Panel) -> str:
-    return msgspec.json.encode(panel, enc_hook=lambda array: np.round(array, 5).tolist()).decode()
+    data = msgspec.json.encode(thinned(panel), enc_hook=lambda array: np.round(array, 5).tolist())
+    return data.decode()
 
 
 templates = Environment(
