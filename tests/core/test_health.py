@@ -33,9 +33,9 @@ def story(rig):
     ("wrong", "reason", "words"),
     [
         ({"rate_hz": 5}, "rate", "5 Hz"),
-        ({"scale": 1 / 9.8}, "units", "g may be sent as m/s²"),
+        ({"scale": 1 / 9.8}, "units", 'probably in g. Add `"unit": "g"`'),
         ({"scale": 9.8}, "units", "marked as g"),
-        ({"scale": 102}, "values", "y is missing or outside"),
+        ({"scale": 102}, "values", "probably in milli-g"),
         ({"gravity": 0}, "gravity", "gravity is missing"),
         ({"scale": 0}, "gravity", "0.0 m/s²"),
         ({"scale": np.inf}, "values", "outside"),
@@ -89,7 +89,7 @@ def test_silence_is_dated_by_the_samples_however_it_is_noticed(wrist, polled):
     wear(wrist, 100, 5)
     assert [(e.event_type, e.t - T0) for e in wrist.health()] == [
         ("silent", pytest.approx(4.98)),
-        ("recovered", 100),
+        ("fault", 100),
     ]
 
 

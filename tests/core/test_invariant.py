@@ -95,7 +95,7 @@ def test_gaps_faults_and_an_abrupt_end_under_any_delivery(seed):
 def test_the_troubled_recording_has_each_trouble():
     kinds = [event.event_type for event in expected("fall", troubled_wrist()).events]
     told = [kind for kind in kinds if kind not in ("got_up", "unresponsive")]
-    assert told == ["fall", *["fault", "recovered"] * 2, "silent", "recovered", "fall"]
+    assert told == ["fall", "fault", "recovered", "fault", "fault", "silent", "fault", "fall"]
 
 
 def test_live_timers_give_the_events_of_a_file():

@@ -50,13 +50,14 @@ def test_duplicates_are_dropped_and_disorder_is_mended(rig):
     assert rig.engine.dropped["repeated_or_late"] == 75
 
 
-def test_a_message_past_the_wait_is_counted_and_changes_nothing(rig):
+def test_a_message_past_the_wait_leaves_the_live_stream_as_it_was(rig):
     for index in (0, 1, 2, 4, 5, 6, 7):
         second(rig, index)
     second(rig, 3, now=T0 + 8.5)
     second(rig, 8)
     assert seen(rig) == [*range(75), *range(100, 225)]
-    assert rig.engine.dropped["repeated_or_late"] == 25
+    assert not rig.engine.dropped.total()
+    assert rig.engine.status("d")["health"] == "ok"
 
 
 def test_a_recording_sent_twice_is_heard_once(rig):
@@ -66,10 +67,10 @@ def test_a_recording_sent_twice_is_heard_once(rig):
 
 
 @pytest.mark.parametrize("error_s", [-1e9, -3600, 20, 600, 86400, 1e10])
-def test_one_bad_stamp_costs_only_its_own_message(rig, error_s):
+def test_one_bad_stamp_costs_nothing(rig, error_s):
     for index in range(40):
         second(rig, index, stamp=T0 + index + error_s * (index == 5))
-    assert seen(rig) == [*range(125), *range(150, 1000)]
+    assert seen(rig) == list(range(1000))
     assert not rig.health()
 
 
@@ -111,11 +112,18 @@ def test_a_clock_that_changes_loses_no_second(rig, before, after):
     assert not rig.health()
 
 
-def test_a_stuck_clock_is_silent_with_its_cause(rig):
+def test_new_values_under_a_stuck_clock_are_one_stream(rig):
     for index in range(40):
         second(rig, index, stamp=T0)
+    assert seen(rig) == list(range(1000))
+    assert not rig.health()
+
+
+def test_one_message_over_and_over_is_a_silence_with_its_cause(rig):
+    for index in range(40):
+        second(rig, 0, now=T0 + index + 1)
     [silent] = rig.health()
-    assert "stamps repeat" in silent.details["cause"]
+    assert "repeat old samples" in silent.details["cause"]
 
 
 def test_unstamped_messages_with_a_rate_join_up_despite_network_delay(rig):

@@ -208,7 +208,7 @@ def has_lessons(pipelines, key):
 
 def test_the_uninterrupted_run_has_a_fall_sums_and_silences():
     kinds = {event["event_type"] for event in uninterrupted()}
-    assert kinds == {"fall", "needs_help", "value", "silent", "recovered"}
+    assert kinds == {"fall", "needs_help", "value", "silent", "fault"}
 
 
 def test_commands_and_evictions_are_redone_from_the_journal(tmp_path):

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from msgspec import Struct, field
 
-from sensegate.core.health import gravity_fault
+from sensegate.core.faults import gravity_fault
 from sensegate.core.resampling import Filter, empty, gaps
 from sensegate.core.samples import Array
 from sensegate.model.manifest import Timing

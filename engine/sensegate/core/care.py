@@ -66,6 +66,23 @@ class Care(Struct):
             events += self._reach(trace.t.item(trace.first + len(trace.y) - 1), trace, context)
         return events
 
+    def follow_late(
+        self, findings: list[Finding], trace: Trace, context: Context
+    ) -> tuple[list[Event], bool]:
+        """The events of findings in late samples, and whether they hold the newest alarm.
+
+        What follows an alarm counts only then: the live stream knows better of any other.
+        """
+        events, is_newest = [], False
+        for finding in findings:
+            role, known = context.settings.roles.get(finding.event_type), self.incidents.kept[:]
+            if role in (None, "alarm") or is_newest:
+                events += self._take(finding, trace, context)
+            if role == "alarm":
+                opened = any(all(new is not old for old in known) for new in self.incidents.kept)
+                is_newest = opened and all(each.t < finding.t for each in known if each.example)
+        return events, is_newest
+
     def command(self, command: Command, now: float, context: Context) -> list[Event]:
         """Any command but `reset`."""
         # An event's id comes from its time, so two commands of one burst must not share it.

@@ -14,16 +14,18 @@ from sensegate.core.events import Command, Event, Finding, Sender
 from sensegate.core.examples import Example
 from sensegate.core.filtering import Raw, filter_all
 from sensegate.core.health import start_health
-from sensegate.core.intake import Intake, Notice, Restart, Steps
+from sensegate.core.intake import Intake
 from sensegate.core.outcome import Outcome
+from sensegate.core.rescan import judge_late
 from sensegate.core.samples import Samples
 from sensegate.core.scores import Scores
-from sensegate.core.settings import StreamSettings
+from sensegate.core.settings import HEARTBEAT, StreamSettings
 from sensegate.core.stream import Recent, Stream, freeze, thaw
 from sensegate.core.table import Answer, Job, StateTable
 from sensegate.core.wear import WearReport
+from sensegate.core.work import Notice, Rescan, Restart, Steps, padded
 from sensegate.errors import RefusedError
-from sensegate.model.bundle import Bundle, Tensor
+from sensegate.model.bundle import Bundle
 
 MAX_HOPS_A_ROUND = 64  # so that one long message doesn't size the whole batch
 UNDECIDED_S = 3.0  # the longest that samples wait for a poll while newer ones are pushed
@@ -95,17 +97,20 @@ class Engine:
         """Take one message. Raises `RefusedError`, and keeps none of it, if it can't be used."""
         for_model = not self._columns.isdisjoint(samples.channels)
         of_wear = not self._wear_channels.isdisjoint(samples.channels)
-        if not (for_model or of_wear):
+        beats = HEARTBEAT in samples.channels
+        if not (for_model or of_wear or beats):
             wanted = ", ".join(self.bundle.manifest.channels)
             raise RefusedError("channels", f"it has none of the model's channels: {wanted}")
         stream = self._streams.get(device) or self._admit(device, now)
-        if stream.intake.work and now - stream.intake.heard > UNDECIDED_S:
+        if stream.intake.feeder.work and now - stream.intake.heard > UNDECIDED_S:
             self._decide_alarms(stream)
         if self._due[stream.row] <= now:
             self._fire_timers(stream, now)
         try:
             if for_model:
                 stream.intake.push(samples, now, self.settings, self.dropped)
+            if beats:
+                stream.intake.push_heartbeats(samples, now, self.settings)
         except RefusedError as error:
             stream.intake.trouble = str(error)
             raise
@@ -115,8 +120,8 @@ class Engine:
             self._report(stream, WearReport.of(samples), now)
 
     def wants(self, device: str, samples: Samples) -> bool:
-        """Whether the samples have one of the model's channels, or are a known device's battery."""
-        if not self._columns.isdisjoint(samples.channels):
+        """Whether the samples are for the model, a heartbeat, or a known device's battery."""
+        if not self._columns.isdisjoint(samples.channels) or HEARTBEAT in samples.channels:
             return True
         return device in self and not self._wear_channels.isdisjoint(samples.channels)
 
@@ -175,13 +180,17 @@ class Engine:
 
     def status(self, device: str) -> dict[str, Any]:
         """A device's health, its latched alarm and what its detector last decided."""
-        return self._stream(device).outcome.status(self.settings) | {"model": self.bundle.id}
+        return self._stream(device).status(self.settings) | {"model": self.bundle.id}
+
+    def coverage(self) -> list[float]:
+        """Each device's share of the last five minutes that was watched."""
+        return [stream.intake.shown_coverage for stream in list(self._streams.values())]
 
     def recent(self, device: str) -> Recent:
         """What a person who watches a device wants to see."""
         stream = self._stream(device)
         intake, outcome = stream.intake, stream.outcome
-        period_s = intake.timeline.period_s
+        period_s = intake.timeline.stream.queue.period_s
         rate_hz = 1 / period_s if period_s else None
         return Recent(intake.arrived, rate_hz, outcome.t, outcome.x, outcome.examples())
 
@@ -191,10 +200,15 @@ class Engine:
         examples = stream.outcome.examples() if stream else []
         return next((each for each in examples if each.event.id == event.id), None)
 
-    def excuse(self, now: float, clock_step_s: float = 0.0) -> None:
-        """Say that nothing could arrive until `now`, or that `now` has jumped: it's no silence."""
+    def excuse(self, now: float, clock_step_s: float = 0.0, *, busy_s: float = 0.0) -> None:
+        """Say that nothing was read since the last poll, or that `now` has jumped: it's no silence.
+
+        After an outage, devices also get some time to come back. With `busy_s` there was none:
+        the caller was only too busy to keep up for that long, and the timers just stood still.
+        """
+        away_s = busy_s or now - self._polled
         for stream in self._streams.values():
-            stream.intake.excuse(now, now - self._polled, clock_step_s, self.dropped)
+            stream.intake.excuse(now, away_s, clock_step_s, connected=busy_s > 0)
             stream.outcome.care.shift(clock_step_s)
             self._touch(stream)
         self._polled = now
@@ -263,7 +277,9 @@ class Engine:
         while True:
             until = min(now, self._care_due(stream))
             intake.tick(until, self.settings, self.dropped)
-            if intake.work and (self._care_due(stream) <= now or now - intake.heard > UNDECIDED_S):
+            if intake.feeder.work and (
+                self._care_due(stream) <= now or now - intake.heard > UNDECIDED_S
+            ):
                 self._decide_alarms(stream)
             if (due := self._care_due(stream)) <= until:
                 self._emit(stream, care.fire(self._context(stream)))
@@ -292,7 +308,7 @@ class Engine:
         self._emit(stream, stream.outcome.report(report, now, self._context(stream)))
 
     def _evict(self, stream: Stream) -> None:
-        if stream.intake.work:
+        if stream.intake.feeder.work:
             self._drain()  # its last steps may yet raise an alarm
         if self._idle.pop(stream.device, None):
             del self._streams[stream.device], self._by_row[stream.row]
@@ -306,14 +322,14 @@ class Engine:
         """Bring the indexes up to date with a stream that has changed."""
         intake, device = stream.intake, stream.device
         due = min(intake.due(self.settings), self._care_due(stream))
-        if intake.silent and not intake.timeline.waiting and not stream.precious:
+        if intake.silent and intake.idle and not stream.precious:
             due = min(due, intake.heard + self._evict_after_s)
             self._idle[device] = stream
         else:
             self._idle.pop(device, None)
         self._due[stream.row] = due
         self._changed.add(device)
-        if intake.work:
+        if intake.feeder.work:
             self._ready[device] = stream
 
     def _collect(self) -> list[Event]:
@@ -328,16 +344,16 @@ class Engine:
         while self._ready:
             streams = list(self._ready.values())
             turns = {each.row: steps for each in streams if (steps := self._next_steps(each))}
-            self._ready = {each.device: each for each in streams if each.intake.work}
+            self._ready = {each.device: each for each in streams if each.intake.feeder.work}
             jobs = [self._job(self._by_row[row], steps) for row, steps in turns.items()]
             for row, answer in self.table.run(jobs):
                 self._detect(self._by_row[row], turns[row], answer)
 
     def _filter(self) -> None:
         places = [
-            (stream.intake.work, index, item)
+            (stream.intake.feeder.work, index, item)
             for stream in self._ready.values()
-            for index, item in enumerate(stream.intake.work)
+            for index, item in enumerate(stream.intake.feeder.work)
             if type(item) is Raw
         ]
         filtered = filter_all([raw for _, _, raw in places], self.bundle.manifest)
@@ -346,7 +362,7 @@ class Engine:
 
     def _next_steps(self, stream: Stream) -> Steps | None:
         """Act on the stream's queue, in order, up to the next work for the model."""
-        work = stream.intake.work
+        work = stream.intake.feeder.work
         while work:
             item = work.pop(0)
             if isinstance(item, Steps):
@@ -360,21 +376,14 @@ class Engine:
                 stream.outcome.restart()
             elif isinstance(item, Notice):
                 self._emit_health(stream, item.finding)
+            elif isinstance(item, Rescan):
+                context = self._context(stream)
+                self._emit(stream, judge_late(item, stream.outcome, self.bundle, context))
         return None
 
     def _job(self, stream: Stream, steps: Steps) -> Job:
-        x = self._padded(steps.x, stream.outcome.x) if steps.last else steps.x
+        x = padded(steps.x, stream.outcome.x, self.bundle.manifest) if steps.last else steps.x
         return Job(stream.row, x, commit=not steps.last)
-
-    def _padded(self, x: Tensor, trail: Tensor) -> Tensor:
-        """Enough filler after the last step for the model to answer for it."""
-        manifest = self.bundle.manifest
-        seen = x if len(x) else trail
-        if not len(seen):
-            return x
-        filler = np.where([each.optional for each in manifest.features], np.nan, seen[-1])
-        count = manifest.lookahead + -(len(x) + manifest.lookahead) % manifest.hop
-        return np.concatenate((x, np.tile(filler, (count, 1))), dtype=np.float32)
 
     def _detect(self, stream: Stream, steps: Steps, answer: Answer) -> None:
         outcome = stream.outcome
@@ -410,5 +419,8 @@ class Engine:
 
     def _emit(self, stream: Stream, events: list[Event]) -> None:
         self._events += events
+        for event in events:
+            if event.alarm and event.details.get("incident") == event.id:
+                stream.intake.timeline.remember_alarm(event.t)
         stream.outcome.align_detector()
         self._touch(stream)

@@ -6,8 +6,6 @@ from msgspec import Struct, field
 from sensegate.core.resampling import empty
 from sensegate.core.samples import Array
 
-FREE_FALL_S = 1.0  # zeros that last longer are a dead sensor
-
 
 class Flatline(Struct):
     """Holds zeros back until they prove to be a moment of free fall, or too long for one."""

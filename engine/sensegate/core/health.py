@@ -4,9 +4,13 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
+from sensegate.core import faults
 from sensegate.core.channels import AXES, GRAVITY
+from sensegate.core.coverage import WINDOW_S, Coverage
+from sensegate.core.faults import Fault
+from sensegate.core.loop_check import LONGEST_LOOP_S, LoopCheck
 from sensegate.core.samples import Array, energy
 from sensegate.core.settings import StreamSettings
 
@@ -14,146 +18,127 @@ SLACK_S = 3e-4  # keeps a limit off the stamps of common rates, where rounding w
 BLOCK_S = 2.0 - SLACK_S
 BLOCK_SAMPLES = 8
 RECOVERY_BLOCKS = 3
-TALLY_S = 60.0
+MISSED_S = 0.1  # a shorter pause between samples misses nothing
+EVEN_S = 1e-6
 WAVEFORM_STUCK_S = 15 * 60.0
 REPORTS_STUCK_S = 48 * 3600.0
 REPORTS_STOPPED_S = 6 * 3600.0
 IMPOSSIBLE_REPORTS = 3
 NEVER_AT_REST = ("temperature", "humidity")  # any other channel may stay at zero, as light does
-
-_ONES = np.ones(3, np.float32)
-
-
-class Fault(Struct, frozen=True):
-    reason: str  # one fixed word
-    cause: str  # a sentence for a person
-    may_hide_fall: bool = False  # a sensor that died in a fall would look like this
-
-    @property
-    def mutes(self) -> bool:
-        """Whether scores would be nonsense. A slow or patchy stream may still show a fall."""
-        return self.reason in ("units", "gravity")
-
-
-Verdict = tuple[int, Fault | None]  # holds from this many samples in
-
-
-def gravity_fault(xyz: Array) -> Fault | None:
-    """Over two seconds, anything short of a parachutist feels about 1 g on average."""
-    felt = float(np.add.reduce(np.sqrt((xyz * xyz).dot(_ONES)))) / len(xyz)
-    if felt > 6 * GRAVITY:
-        return Fault("units", f"acceleration averages {felt:.0f} m/s²: m/s² may be marked as g")
-    if felt > GRAVITY / 2:
-        return None
-    average = f"acceleration averages {felt:.1f} m/s²"
-    if 0.7 < felt < 2 and _pull(xyz) > 0.6 * felt:
-        return Fault("units", f"{average}: g may be sent as m/s²", may_hide_fall=True)
-    return Fault("gravity", f"{average}: gravity is missing", may_hide_fall=True)
-
-
-def rate_fault(t: Array, min_rate_hz: float) -> Fault | None:
-    if len(t) - 1 >= (t.item(-1) - t.item(0)) * min_rate_hz:
-        return None
-    rate_hz = 1 / float(np.median(np.diff(t)))
-    if rate_hz >= 0.98 * min_rate_hz:
-        return None
-    return Fault("rate", f"the rate is {rate_hz:.2g} Hz; the model needs {min_rate_hz:g} or more")
-
-
-def _pull(xyz: Array) -> float:
-    return float(np.linalg.norm(xyz.mean(axis=0)))
-
-
-def _impossible(column: int, settings: StreamSettings) -> Fault:
-    name, low, high = settings.columns[column], settings.low[column], settings.high[column]
-    cause = f"{name} is missing or outside {low:g} to {high:g}: check its unit"
-    if settings.derives_cadence and name == "cadence":
-        cause += ". To count it, acceleration must be in m/s² and include gravity"
-    return Fault("values", cause)
+# Speeds that no runner holds in m/s: by the step that they imply, or else by themselves.
+LONGEST_STEP_M, LEAST_CADENCE, TOO_LONG_STEPS_S = 2.5, 100.0, 15.0
+FASTEST_RUN, TOO_FAST_S = 7.5, 120.0
 
 
 class WaveformHealth(Struct, tag="waveform"):
-    """Judges blocks of about two seconds. One bad block is a fault; several good ones end it."""
+    """Judges blocks of about two seconds. One bad block is a fault; several alike change it."""
 
     fault: Fault | None = None
-    good_blocks: int = 0
+    latest: Fault | None = None  # the verdict on the latest blocks
+    alike: int = 0  # how many of them it holds for
     t: list[Array] = []  # the open block
     values: list[Array] = []
     count: int = 0
+    closed_t: float = -math.inf  # the last sample before it
     moved_t: float = math.nan
-    tally_t: float = math.nan
-    tally: int = 0
-    patchy: bool = False
+    loop: LoopCheck = field(default_factory=LoopCheck)
 
-    def judge(self, t: Array, values: Array, settings: StreamSettings) -> Iterator[Verdict]:
-        """Each change of health. In `values`, NaN is absent and infinity is impossible."""
+    def judge(
+        self, t: Array, values: Array, coverage: Coverage, settings: StreamSettings
+    ) -> Iterator[int]:
+        """After how many of the samples `fault` or `coverage` has changed its verdict."""
         start, size = 0, len(t)
+        newest = t.item(-1)
+        if (long := newest - t.item(0) > LONGEST_LOOP_S - 1) or self.loop.checksum:
+            self.loop.note_message(values if long else None)
         while start < size:
             closes = (self.t[0].item(0) if self.t else t.item(start)) + BLOCK_S
-            last = size if t.item(-1) < closes else int(t.searchsorted(closes))
+            last = size if newest < closes else int(t.searchsorted(closes))
             end = max(last + 1, start + BLOCK_SAMPLES - self.count)
             whole = not start and end >= size
             self.t.append(t if whole else t[start:end])
             self.values.append(values if whole else values[start:end])
             self.count += min(end, size) - start
-            if end <= size and self._close_block(settings):
-                yield end, self.fault
+            if end <= size:
+                fault, low = self.fault, coverage.low
+                self._close_block(coverage, settings)
+                if self.fault is not fault or coverage.low != low:
+                    yield end
             start = end
 
-    def _close_block(self, settings: StreamSettings) -> bool:
+    def pause(self, coverage: Coverage) -> None:
+        """No sample follows for now. The open block is too short to judge, but was watched."""
+        if self.t and not self.fault:
+            self.closed_t = mark_watched(np.concatenate(self.t), self.closed_t, coverage)
+        self.t, self.values, self.count = [], [], 0
+
+    def _close_block(self, coverage: Coverage, settings: StreamSettings) -> None:
         t, values = np.concatenate(self.t), np.concatenate(self.values)
         self.t, self.values, self.count = [], [], 0
-        before = self.fault
-        signal = self._signal_fault(t, values, settings)
-        timing = self._timing_fault(t, settings)
-        if fault := signal or timing:
-            if not self.good_blocks:
-                fault = Fault(fault.reason, fault.cause)  # it never worked, so it didn't just die
-            self.good_blocks = 0
-            # Wrong units and missing gravity can look alike: the first verdict stands.
-            if not before or (fault.reason != before.reason and not (fault.mutes and before.mutes)):
-                self.fault = fault
-        else:
-            self.good_blocks += 1
-            if self.good_blocks >= RECOVERY_BLOCKS:
-                self.fault = None
-        return self.fault is not before
+        verdict = self._signal_fault(t, values, settings)
+        verdict = verdict or faults.rate_fault(t, settings.manifest.min_rate_hz)
+        if verdict and not self.fault:
+            self.fault = verdict if self.alike else faults.without_warning(verdict)
+        same = verdict.is_like(self.latest) if verdict else self.latest is None
+        self.latest, self.alike = verdict, self.alike + 1 if same else 1
+        if self.fault and not self.fault.is_like(verdict):
+            worse = verdict and verdict.mutes and not self.fault.mutes
+            self.fault = verdict if worse or self.alike >= RECOVERY_BLOCKS else self.fault
+        if not (verdict or (self.fault and self.fault.mutes)):
+            mark_watched(t, self.closed_t, coverage)
+        self.closed_t = t.item(-1)
+        coverage.judge(self.closed_t)
 
     def _signal_fault(self, t: Array, values: Array, settings: StreamSettings) -> Fault | None:
-        if not math.isfinite(energy(values)):
-            finite = np.isfinite(values)
-            values = values[finite.all(axis=1)]
-            if len(values) <= len(t) / 2:
-                return _impossible(int(finite.sum(axis=0).argmin()), settings)
+        if not energy(values) < settings.safe_energy:
+            possible = settings.possible(values)
+            usable = possible.all(axis=1)
+            if usable.sum() <= len(t) / 2:
+                column = int(possible.sum(axis=0).argmin())
+                wrong = values[~possible[:, column] & ~np.isnan(values[:, column]), column]
+                if not len(wrong):
+                    return faults.missing_fault(column, settings)
+                return faults.value_fault(column, np.sort(wrong).item(len(wrong) // 2), settings)
+            values = values[usable]
         if settings.manifest.gravity:
-            xyz = (
-                values
-                if settings.columns == AXES
-                else values[:, [*map(settings.columns.index, AXES)]]
-            )
-            if fault := gravity_fault(xyz):
+            same_order = settings.columns == AXES
+            xyz = values if same_order else values[:, [*map(settings.columns.index, AXES)]]
+            if fault := faults.gravity_fault(xyz):
                 return fault
-            if self.fault and self.fault.reason == "gravity" and _pull(xyz) < GRAVITY / 4:
+            if self.fault and self.fault.reason == "gravity" and faults.pull(xyz) < GRAVITY / 4:
                 return self.fault  # hard motion averages 1 g even without gravity
+        return self._stuck_fault(t.item(-1), values)
+
+    def _stuck_fault(self, t: float, values: Array) -> Fault | None:
         moved = values.item(0) != values.item(-1, 0) or (values != values[0]).any()
         if moved or math.isnan(self.moved_t):
-            self.moved_t = t.item(-1)
-        if t.item(-1) - self.moved_t > WAVEFORM_STUCK_S:
-            return Fault("stuck", "the values have not changed for 15 minutes")
+            self.moved_t = t
+        if t - self.moved_t > WAVEFORM_STUCK_S:
+            return faults.stuck_fault("the values have not changed for 15 minutes", "constant")
+        if self.loop.is_looping(t, values):
+            return faults.stuck_fault("the same samples come again under new stamps", "loop")
         return None
 
-    def _timing_fault(self, t: Array, settings: StreamSettings) -> Fault | None:
-        min_rate_hz = settings.manifest.min_rate_hz
-        if math.isnan(self.tally_t):
-            self.tally_t = float(t[0])
-        self.tally += len(t)
-        if (elapsed_s := t.item(-1) - self.tally_t) > TALLY_S + SLACK_S:
-            self.patchy = self.tally / elapsed_s < min_rate_hz / 2
-            self.tally_t, self.tally = float(t[-1]), 0
-        slow = rate_fault(t, min_rate_hz)
-        if self.patchy and not slow:
-            return Fault("gaps", "most of the last minute's samples never arrived")
-        return slow
+
+def mark_watched(t: Array, before: float, coverage: Coverage) -> float:
+    """Count a waveform's samples, less their holes. Gives the last time."""
+    first, last = t.item(0), t.item(-1)
+    period_s = (last - first) / (len(t) - 1) if len(t) > 1 else 0.0
+    if period_s and max(abs(first - before - period_s), abs(last - t.item(-2) - period_s)) < EVEN_S:
+        coverage.add(before, last)  # a hole would have raised the mean
+        return last
+    spacing = t[1:] - t[:-1]
+    holes: list[int] = []
+    if len(spacing) and spacing.max() > MISSED_S:
+        period_s = float(np.median(spacing))
+        holes = np.flatnonzero(spacing > max(MISSED_S, 3 * period_s) + SLACK_S).tolist()
+    joined = 0 <= first - before <= max(MISSED_S, 3 * period_s) + SLACK_S
+    start = before if joined else first - period_s
+    for index in holes:
+        coverage.add(start, t.item(index))
+        start = t.item(index + 1) - period_s
+    coverage.add(start, last)
+    return last
 
 
 class ChannelLog(Struct, array_like=True):
@@ -161,6 +146,7 @@ class ChannelLog(Struct, array_like=True):
     seen_t: float
     value: float = math.nan
     impossible: int = 0  # reports in a row
+    wrong: float = math.nan  # the latest of them
 
 
 class ReportHealth(Struct, tag="reports"):
@@ -168,38 +154,78 @@ class ReportHealth(Struct, tag="reports"):
 
     fault: Fault | None = None
     channels: list[ChannelLog] = []
+    too_fast_since: float = math.inf
+    in_kmh: bool = False
+    plausible_since: float = math.inf
 
-    def judge(self, t: Array, values: Array, settings: StreamSettings) -> Iterator[Verdict]:
+    def judge(
+        self, t: Array, values: Array, coverage: Coverage, settings: StreamSettings
+    ) -> Iterator[int]:
         if not self.channels:
-            self.channels = [ChannelLog(float(t[0]), float(t[0])) for _ in values[0]]
+            self.channels = [ChannelLog(t.item(0), t.item(0)) for _ in values[0]]
+        possible = settings.possible(values).tolist()
         for index, (moment, row) in enumerate(zip(t.tolist(), values.tolist(), strict=True)):
-            fault = None
-            for column, (log, value) in enumerate(zip(self.channels, row, strict=True)):
-                fault = _note(log, moment, value, column, settings) or fault
-            if fault != self.fault and not (fault and self.fault):
+            found = [
+                _note(log, moment, row[column], possible[index][column], column, settings)
+                for column, log in enumerate(self.channels)
+            ]
+            if settings.speed_column is not None:
+                found.append(self._speed_fault(moment, row, settings))
+            if any(possible[index]):
+                coverage.add(moment, moment + settings.report_lasts_s)
+            fault = faults.combined([each for each in found if each])
+            if (fault or self.fault) and not (fault and fault.is_like(self.fault)):
                 self.fault = fault
-                yield index + 1, fault
+                yield index + 1
+        coverage.measure(t.item(-1) + min(settings.report_lasts_s, WINDOW_S))
+
+    def pause(self, coverage: Coverage) -> None:
+        """Each report has been judged as it came."""
+
+    def skip(self, silence_s: float) -> None:
+        """A silence of the whole device is no fault of any one channel."""
+        for log in self.channels:
+            log.seen_t, log.changed_t = log.seen_t + silence_s, log.changed_t + silence_s
+
+    def _speed_fault(self, t: float, row: list[float], settings: StreamSettings) -> Fault | None:
+        """A jog in km/h is a possible number in m/s, but not for long, nor at that cadence."""
+        speed, cadence = (
+            row[settings.speed_column or 0],
+            self.channels[settings.columns.index("cadence")],
+        )
+        if speed >= 1:
+            stepping = cadence.value >= LEAST_CADENCE and t - cadence.seen_t < 10
+            too_fast = (
+                speed * 60 > LONGEST_STEP_M * cadence.value if stepping else speed > FASTEST_RUN
+            )
+            self.too_fast_since = min(self.too_fast_since, t) if too_fast else math.inf
+            self.plausible_since = math.inf if too_fast else min(self.plausible_since, t)
+            limit_s = (TOO_LONG_STEPS_S if stepping else TOO_FAST_S) + SLACK_S
+            if t - (self.plausible_since if self.in_kmh else self.too_fast_since) > limit_s:
+                self.in_kmh = not self.in_kmh
+        return faults.speed_fault(speed) if self.in_kmh else None
 
 
 def _note(
-    log: ChannelLog, t: float, value: float, column: int, settings: StreamSettings
+    log: ChannelLog, t: float, value: float, possible: bool, column: int, settings: StreamSettings
 ) -> Fault | None:
-    if math.isinf(value):
-        log.impossible += 1
-    elif not math.isnan(value):
+    if possible:
         log.seen_t, log.impossible = t, 0
         if value != log.value:
             log.changed_t, log.value = t, value
-    missing = column in settings.required and t - log.seen_t > settings.gap_s + SLACK_S
-    if missing or log.impossible >= IMPOSSIBLE_REPORTS:
-        return _impossible(column, settings)
+    elif not math.isnan(value):
+        log.impossible, log.wrong = log.impossible + 1, value
+    if log.impossible >= IMPOSSIBLE_REPORTS:
+        return faults.value_fault(column, log.wrong, settings)
+    if column in settings.required and t - log.seen_t > settings.gap_s + SLACK_S:
+        return faults.missing_fault(column, settings)
     name = settings.columns[column]
     if math.isnan(log.value) or (not log.value and name not in NEVER_AT_REST):
         return None
     if t - log.seen_t > REPORTS_STOPPED_S + SLACK_S:
-        return Fault("stuck", f"{name} has not been reported for six hours")
+        return faults.stuck_fault(f"{name} has not been reported for six hours", f"no {name}")
     if t - log.changed_t > REPORTS_STUCK_S + SLACK_S:
-        return Fault("stuck", f"{name} has not changed for two days")
+        return faults.stuck_fault(f"{name} has read {log.value:.4g} for two days", name)
     return None
 
 

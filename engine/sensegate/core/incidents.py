@@ -108,6 +108,12 @@ class Incident(Struct):
     def test(self) -> bool:
         return bool(self.events[0].details.get("test"))
 
+    def repeats(self, near: "Incident") -> bool:
+        """Whether an alarm is a nearby one again. Late samples may move its time a little."""
+        own, other = self.events[0], near.events[0]
+        late = "late" in own.details or "late" in other.details
+        return own.id == other.id or (late and own.event_type == other.event_type)
+
     def unanswered(self) -> list[Event]:
         events = self.events[self.answered :] if self.stage in OPEN else []
         return [event for event in events if event.alarm]
@@ -186,7 +192,7 @@ class Incidents(Struct):
         near = [each for each in self.kept if abs(each.t - incident.t) < SAME_ALARM_S]
         if incident.stage == "muted" and near:
             return []
-        if any(each.id == incident.id and each.stage != "muted" for each in near):
+        if any(incident.repeats(each) and each.stage != "muted" for each in near):
             return []
         self._forget([each for each in near if each.stage == "muted"])
         lapsed = self._make_room(incident.t)

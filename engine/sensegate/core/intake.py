@@ -1,48 +1,33 @@
 """The half of a stream before the model: messages in, an ordered queue of work out."""
 
 import math
-from typing import Literal
 
 import numpy as np
 from msgspec import Struct, field
 
+from sensegate.core.coverage import Coverage
 from sensegate.core.events import Finding
-from sensegate.core.filtering import Raw
-from sensegate.core.flatline import FREE_FALL_S, Flatline
-from sensegate.core.health import Fault, Health, start_health
+from sensegate.core.faults import IN_KMH, Fault
+from sensegate.core.flatline import Flatline
+from sensegate.core.health import (
+    BLOCK_SAMPLES,
+    Health,
+    ReportHealth,
+    WaveformHealth,
+    mark_watched,
+    start_health,
+)
 from sensegate.core.pedometer import Pedometer
-from sensegate.core.resampling import Filter, Resampler, gaps, start_resampler
+from sensegate.core.runs import Dropped, Run, check_work
 from sensegate.core.samples import Array, Samples, energy, rounded
-from sensegate.core.settings import StreamSettings
-from sensegate.core.timeline import Dropped, Run, Timeline, in_order
-from sensegate.errors import RefusedError
-from sensegate.model.bundle import Tensor
+from sensegate.core.settings import HEARTBEAT, StreamSettings
+from sensegate.core.timeline import Timeline
+from sensegate.core.work import Feeder, Notice, breaks
 
-MAX_HOPS = 10_000  # of model work that one message may ask for
-MAX_SILENCES = 1_000  # within one message
-STALL_S = 3.0
 GRACE_S = 30.0  # for devices to come back after an outage
-
-
-class Steps(Struct, tag="steps"):
-    """Whole hops for the model; or, if `last`, all that is left, to decide on a copy."""
-
-    t: Array  # [steps]
-    x: Tensor  # [steps, features]
-    last: bool = False
-
-
-class Restart(Struct, tag="restart"):
-    """A long gap: what follows starts from a zero state."""
-
-
-class Notice(Struct, tag="notice"):
-    """A change of health, in its place among the steps."""
-
-    finding: Finding
-
-
-Work = Raw | Steps | Restart | Notice
+FADE_S = 30.0  # between two measures of a silent device's coverage
+REPEATING_S = 10.0  # with nothing new; until then, a repeat is only the network's
+MAX_HEARTBEATS = 1_000  # that are read of one message
 
 
 class Intake(Struct):
@@ -50,218 +35,261 @@ class Intake(Struct):
 
     heard: float  # silence counts from here
     health: Health
-    arrived: float = math.nan  # when the newest usable sample did
+    arrived: float = math.nan  # when the newest usable sample or heartbeat did
     timeline: Timeline = field(default_factory=Timeline)
     pedometer: Pedometer = field(default_factory=Pedometer)
-    flatline: Flatline = field(default_factory=Flatline)
-    resampler: Resampler | None = None
-    work: list[Work] = []
-    last_t: float | None = None  # of the newest sample
-    fed_t: float = -math.inf  # of the newest that the resampler has
-    blind_s: float = 0.0  # of a gap in arrival times that was the gateway's doing
-    undecided: bool = False
+    feeder: Feeder = field(default_factory=Feeder)
+    coverage: Coverage = field(default_factory=Coverage)
+    last_t: float | None = None  # of the newest sample or heartbeat
+    sample_t: float = -math.inf  # of the newest sample
+    excused_s: float = 0.0  # of a gap in arrival times that was the gateway's doing
     silent: bool = False
+    faded_s: float = 0.0  # how far into its silence `coverage` has been measured
+    reported: Fault | None = None
     trouble: str | None = None  # why the messages since `heard` were of no use
+
+    @property
+    def idle(self) -> bool:
+        """Whether it is silent, with nothing left to judge."""
+        stream = self.timeline.stream
+        return self.silent and not (stream.queue.waiting or stream.backfill.rechecks)
+
+    @property
+    def shown_coverage(self) -> float:
+        """A device that has not yet sent a few samples has not been watched at all."""
+        health = self.health
+        begun = isinstance(health, WaveformHealth) and health.count >= BLOCK_SAMPLES
+        return self.coverage.shown if self.coverage.spans or begun else 0.0
 
     def push(
         self, samples: Samples, now: float, settings: StreamSettings, dropped: Dropped
     ) -> None:
-        t, values = _screen(samples, settings, dropped)
-        if not len(values):
-            self.trouble = "its messages hold no values"
-        elif t is None:
-            _check_work(len(values) / (samples.rate_hz or math.inf), settings)
-            self._take(
-                self.timeline.push_unstamped(values, samples.rate_hz, now, settings), settings
-            )
+        t, values = samples.t, samples.select(settings.columns)
+        if possible := energy(values) < settings.safe_energy:
+            values = values.astype(np.float32)
         else:
-            self.trouble = "its stamps repeat or jump about"
-            if not samples.steady:
-                t, values = in_order(t, values, settings.slow, dropped)
-            for run in _runs(t, values, now, settings):
-                for released in self.timeline.push(run, settings, dropped):
-                    self._take(released, settings)
+            t, values = _screen(t, rounded(values), settings, dropped)
+        period_s = 1 / samples.rate_hz if samples.rate_hz else 0.0
+        if not len(values):
+            self.trouble = "its messages hold no values, so check its sensor"
+            return
+        if t is None:
+            check_work(len(values) * period_s, settings)
+            period_s *= len(values) > 1 or not settings.slow
+            run = Run(
+                np.arange(len(values), dtype=np.float64) * period_s,
+                values,
+                now,
+                period_s,
+                possible=possible,
+            )
+            released = self.timeline.push_unstamped(run, settings, dropped)
+        else:
+            if now - self.heard > REPEATING_S:
+                self.trouble = "its messages only repeat old samples, so restart it"
+            even = samples.steady and len(t) == len(samples) > 1 and not settings.slow
+            message = Run(t, values, now, period_s * even, 0.0, None, possible)
+            released = self.timeline.push(message, settings, dropped)
+        for run in released:
+            self._take(run, settings)
+
+    def push_heartbeats(self, samples: Samples, now: float, settings: StreamSettings) -> None:
+        """Count the time that the device says it has watched by itself."""
+        timeline, spans = self.timeline, samples.column(HEARTBEAT).astype(np.float32)
+        for row in np.flatnonzero((spans > 0) & np.isfinite(spans))[-MAX_HEARTBEATS:].tolist():
+            stamp = None if samples.t is None else samples.t.item(row)
+            t, watched_s = timeline.date_heartbeat(stamp, now, settings), spans.item(row)
+            self.health.pause(self.coverage)
+            returns = False
+            if t > timeline.stream.heartbeat_t:
+                timeline.stream.habit.note_heartbeat(t - timeline.stream.heartbeat_t, watched_s)
+                timeline.stream.heartbeat_t = t
+                returns = self._hear(t - watched_s, now, settings)
+                self.last_t = t if self.last_t is None else max(t, self.last_t)
+            self.coverage.add(t - watched_s, t)
+            if self.last_t is not None:
+                for run in timeline.stream.queue.waiting:  # a burst that is about to be judged
+                    self.coverage.add(run.first, run.last)
+                self._judge_coverage(self.last_t, returns, settings)
 
     def due(self, settings: StreamSettings) -> float:
         """When `tick` next has something to do."""
-        due = self.timeline.due(settings)
-        if self.timeline.waiting or self.silent:
-            return due
-        return min(
-            due, self.heard + (self._stall_s(settings) if self.undecided else settings.silence_s)
-        )
+        timeline, stream = self.timeline, self.timeline.stream
+        if stream.queue.waiting:
+            due = math.inf
+        elif self.silent:
+            due = self._fade_due()
+        else:
+            due = (
+                stream.habit.stall_due(stream.queue.period_s) if self.feeder.undecided else math.inf
+            )
+            if due > self.heard + settings.silence_s:
+                due = min(due, self.heard + stream.habit.silence_s(self.last_t or 0.0, settings))
+        if stream.queue.waiting or timeline.strays.runs or stream.backfill.rechecks:
+            return min(due, timeline.due(settings), stream.backfill.due())
+        return due
 
     def tick(self, now: float, settings: StreamSettings, dropped: Dropped) -> None:
         while (due := self.due(settings)) <= now:
-            if due == self.timeline.due(settings):
-                for run in self.timeline.release(due, settings, dropped):
-                    self._take(run, settings)
-            elif self.undecided:
-                self._decide(settings)
-            else:
-                self._fall_silent(settings)
+            if self._catch_up(due, settings, dropped):
+                continue
+            if self.feeder.undecided:
+                self.feeder.decide(settings)
+            elif not self.silent:
+                self._fall_silent(due - self.heard, settings)
+            if self.silent:
+                self.faded_s = due - self.heard
+                self.coverage.measure((self.last_t or 0.0) + self.faded_s)
 
     def finish(self, settings: StreamSettings, dropped: Dropped) -> None:
         """Wait for nothing more."""
-        while (due := self.timeline.due(settings)) < math.inf:
-            for run in self.timeline.release(due, settings, dropped):
-                self._take(run, settings)
-        self._decide(settings)
+        backfill = self.timeline.stream.backfill
+        while (due := min(self.timeline.due(settings), backfill.due())) < math.inf:
+            self._catch_up(due, settings, dropped)
+        self.feeder.decide(settings)
 
-    def excuse(self, now: float, away_s: float, clock_step_s: float, dropped: Dropped) -> None:
+    def excuse(self, now: float, away_s: float, clock_step_s: float, connected: bool) -> None:
         """The time away is no silence, but the quiet before it still counts."""
-        if self.silent:
-            self.heard += clock_step_s
-        else:
-            away_s = min(away_s, now - self.heard)
-            self.heard = min(self.heard + away_s + GRACE_S, now)
-            if self.timeline.offset_s is None:
-                self.blind_s += max(away_s, 0.0)
-            elif self.timeline.offset_s:
-                self.blind_s += max(clock_step_s, 0.0)
-        self.timeline.excuse(now, clock_step_s, dropped)
-
-    def feed(self, t: Array, x: Array, settings: StreamSettings) -> None:
-        """Resample finite or absent values, starting again after each long gap."""
-        if cuts := gaps(t, settings.gap_s):
-            for part in zip(np.split(t, cuts), np.split(x, cuts), strict=True):
-                self._resample(*part, settings)
-        else:
-            self._resample(t, x, settings)
+        away_s = min(away_s, now - self.heard)
+        grace_s = 0.0 if connected or clock_step_s else GRACE_S
+        self.timeline.excuse(now, away_s + grace_s)
+        self.heard = min(self.heard + (clock_step_s if self.silent else away_s + grace_s), now)
+        if clock_step_s and self.timeline.follow_gateway_clock(clock_step_s):
+            self._shift(clock_step_s)
+        elif self.timeline.clock.offset_s is None and not self.silent:
+            self.excused_s += max(away_s, 0.0)
 
     def reset(self, settings: StreamSettings) -> None:
         """Forget the signal so far, and any fault found in it."""
-        self._restart(settings)
-        if self.health.fault and self.last_t is not None and not self.silent:
-            self._notify("recovered", self.last_t)
+        self.feeder.restart(settings)
         self.health = start_health(settings)
+        if not self.silent:
+            self.coverage = Coverage()
+            self._report(self.last_t or self.heard)
+
+    def _catch_up(self, due: float, settings: StreamSettings, dropped: Dropped) -> bool:
+        """Act on the samples whose wait ends at `due`, and say whether there were any."""
+        backfill = self.timeline.stream.backfill
+        if due == self.timeline.due(settings):
+            for run in self.timeline.release(due, settings, dropped):
+                self._take(run, settings)
+        elif due == backfill.due():
+            muted = self.health.fault and self.health.fault.mutes
+            for stretch in backfill.take_due(due, settings):
+                if not muted:
+                    self.feeder.rescan(stretch, settings)
+                if not self.health.fault:
+                    t, recheck = stretch.run.t, stretch.recheck
+                    near = t[(t > recheck.first - 0.5) & (t < recheck.last + 0.5)]
+                    mark_watched(near, -math.inf, self.coverage)
+        else:
+            return False
+        return True
 
     def _take(self, run: Run, settings: StreamSettings) -> None:
-        self.heard = self.arrived = max(self.heard, run.arrived)
-        self.trouble = None
         first, last = run.t.item(0), run.t.item(-1)
-        if self.last_t is not None and not self.silent and _breaks(self.last_t, first, math.inf):
-            self.health = type(self.health)(self.health.fault)  # its times are of the old clock
-            self.flatline = Flatline()
-        elif self.last_t is not None and _breaks(
-            self.last_t, first, settings.silence_s + self.blind_s
-        ):
-            self._decide(settings)
-            self._fall_silent(settings)
-        if self.silent:
-            self.silent, self.health = False, start_health(settings)
-            self._notify("recovered", first)
-        if self.blind_s and self.last_t is not None:
-            self.blind_s = max(self.blind_s - abs(last - self.last_t), 0.0)
-        self.last_t = last
+        if first < self.sample_t:  # the stream has started again, earlier
+            self._shift(first - self.sample_t)
+        returns = self._hear(first, run.arrived, settings)
+        if self.excused_s and self.last_t is not None:
+            self.excused_s = max(self.excused_s - abs(last - self.last_t), 0.0)
+        heartbeat_t = self.timeline.stream.heartbeat_t
+        self.sample_t, self.last_t = last, last if last > heartbeat_t else heartbeat_t
+        if returns:
+            self._judge_coverage(first, returns, settings)
 
         t, values = run.t, run.values
         if settings.derives_cadence:
+            values = values.copy()
+            values[~settings.possible(values)[:, -3:].all(axis=1), -3:] = np.nan
             t, values = self.pedometer.apply(t, values, settings.columns.index("cadence"))
         start, fault = 0, self.health.fault
-        for end, verdict in self.health.judge(t, values, settings) if len(t) else ():
-            self._use(t[: end - start], values[: end - start], fault, settings)
-            moment = t.item(end - start - 1)
-            t, values, start, fault = t[end - start :], values[end - start :], end, verdict
+        for end in self.health.judge(t, values, self.coverage, settings) if len(t) else ():
+            self._use(t[start:end], values[start:end], False, fault, settings)
+            start, fault = end, self.health.fault
             if fault and fault.mutes:
-                self.undecided &= fault.may_hide_fall  # else what is pending is nonsense too
-                self._restart(settings)
-                self.flatline = Flatline()
-            self._notify("fault" if fault else "recovered", moment, fault)
-        self._use(t, values, fault, settings)
+                self.feeder.undecided &= fault.may_hide_fall  # else what is pending is nonsense too
+                self.feeder.restart(settings)
+                self.feeder.flatline = Flatline()
+            self._report(t.item(end - 1))
+        if start:
+            t, values = t[start:], values[start:]
+        self._use(t, values, run.possible, fault, settings)
 
-    def _use(self, t: Array, values: Array, fault: Fault | None, settings: StreamSettings) -> None:
+    def _use(
+        self, t: Array, values: Array, possible: bool, fault: Fault | None, settings: StreamSettings
+    ) -> None:
         if fault and fault.mutes:
             return
-        if settings.slow:
-            values = np.where(np.isinf(values), np.nan, values)
-        elif not math.isfinite(energy(values)):
-            whole = np.isfinite(values).all(axis=1)
-            t, values = t[whole], values[whole]
-        if settings.manifest.gravity and len(t):
-            t, values = self.flatline.drop(t, values, min(settings.gap_s, FREE_FALL_S))
-        if len(t):
-            self.feed(t, values, settings)
+        if fault and IN_KMH in fault.subject:
+            values = values.copy()
+            values[:, settings.speed_column] = np.nan  # the model estimates it from the rest
+        self.feeder.use(t, values, possible, settings)
 
-    def _resample(self, t: Array, x: Array, settings: StreamSettings) -> None:
-        manifest = settings.manifest
-        if _breaks(self.fed_t, t.item(0), settings.gap_s):
-            self._restart(settings)
-        if self.resampler is None:
-            self.resampler = start_resampler(manifest, t.item(0), settings.required)
-        if isinstance(self.resampler, Filter):
-            if (raw := self.resampler.take(t, x, manifest.rate_hz, manifest.hop)).count:
-                self.work.append(raw)
-        elif len((steps := Steps(*self.resampler.push(t, x, manifest, manifest.hop))).t):
-            self.work.append(steps)
-        self.fed_t, self.undecided = t.item(-1), True
+    def _hear(self, first: float, arrived: float, settings: StreamSettings) -> bool:
+        """Something is known from `first` on. Says whether that ends a silence."""
+        self.trouble = None
+        if self.last_t is not None and first - self.last_t > settings.silence_s:
+            habit = self.timeline.stream.habit
+            limit_s = habit.longest_gap_s(self.last_t, settings)
+            if breaks(self.last_t, first, limit_s + self.excused_s):
+                self.feeder.decide(settings)
+                self._fall_silent(limit_s, settings)
+            if isinstance(self.health, ReportHealth):
+                habit.note_sleep(self.last_t, first)
+                self.health.skip((first - self.last_t) * self.silent)
+        self.heard = self.arrived = arrived if arrived > self.heard else self.heard
+        return self.silent
 
-    def _stall_s(self, settings: StreamSettings) -> float:
-        # Deciding between two ordinary messages would take a pause for the end of the stream.
-        usual_s = max(self.timeline.interval_s, 2 * self.timeline.period_s)
-        return min(STALL_S + 1.5 * usual_s, settings.silence_s)
+    def _shift(self, step_s: float) -> None:
+        """The stream's times have jumped, and no time has passed."""
+        self.health.pause(self.coverage)
+        self.health = type(self.health)(self.health.fault)
+        self.feeder.flatline = Flatline()
+        self.coverage.shift(step_s)
+        self.sample_t += step_s
+        self.last_t = None if self.last_t is None else self.last_t + step_s
 
-    def _decide(self, settings: StreamSettings) -> None:
-        if self.undecided and self.resampler:
-            self.work.append(Steps(*self.resampler.rest(settings.manifest), last=True))
-        self.undecided = False
+    def _fade_due(self) -> float:
+        return self.heard + self.faded_s + FADE_S if self.coverage.shown else math.inf
 
-    def _restart(self, settings: StreamSettings) -> None:
-        self._decide(settings)
-        if self.resampler:
-            self.work.append(Restart())
-        self.resampler = None
+    def _fall_silent(self, quiet_s: float, settings: StreamSettings) -> None:
+        if self.silent:
+            return
+        self.silent, self.faded_s = True, 0.0
+        self.health.pause(self.coverage)
+        advice = self.trouble or "check that it is on, charged and in range"
+        cause = f"no usable sample for {round(quiet_s, 1):g} s: {advice}"
+        t = self.heard if self.last_t is None else self.last_t
+        self._notify("silent", t, Fault("silence", cause))
 
-    def _fall_silent(self, settings: StreamSettings) -> None:
-        if not self.silent:
-            cause = f"no usable sample for {settings.silence_s:g} s"
-            fault = Fault("silence", f"{cause}: {self.trouble}" if self.trouble else cause)
-            self._notify("silent", self.heard if self.last_t is None else self.last_t, fault)
-        self.silent = True
+    def _judge_coverage(self, t: float, returns: bool, settings: StreamSettings) -> None:
+        """After a heartbeat or a silence. A fault from before holds until samples disprove it."""
+        if not settings.slow:
+            self.coverage.judge(t)
+        self._report(t, returns)
 
-    def _notify(
-        self, kind: Literal["silent", "fault", "recovered"], t: float, fault: Fault | None = None
-    ) -> None:
+    def _report(self, t: float, returns: bool = False) -> None:
+        """Give an event if the device's health is not what was last reported."""
+        fault = self.health.fault or self.coverage.fault(self.coverage.share)
+        same = fault.is_like(self.reported) if fault else self.reported is None
+        if returns or not (same or self.silent):
+            self.reported, self.silent = fault, False
+            self._notify("fault" if fault else "recovered", t, fault)
+
+    def _notify(self, event_type: str, t: float, fault: Fault | None) -> None:
         details = {"reason": fault.reason, "cause": fault.cause} if fault else {}
-        self.work.append(Notice(Finding(kind, t, details)))
-
-
-def _breaks(before: float, after: float, limit_s: float) -> bool:
-    return not 0 <= after - before <= limit_s + 1e-4
+        self.feeder.work.append(Notice(Finding(event_type, t, details)))
 
 
 def _screen(
-    samples: Samples, settings: StreamSettings, dropped: Dropped
+    t: Array | None, values: Array, settings: StreamSettings, dropped: Dropped
 ) -> tuple[Array | None, Array]:
-    """The pipeline's columns, with each impossible value made infinite and no empty row."""
-    t, values = samples.t, rounded(samples.select(settings.columns))
-    if energy(values) < settings.safe_energy:
-        return t, values
-    impossible = (values < settings.low) | (values > settings.high)
-    if count := int(impossible.any(axis=1).sum()):
+    """Leave out the empty rows. Impossible values are counted, and left in for health to name."""
+    absent = np.isnan(values)
+    if count := int((~(settings.possible(values) | absent)).any(axis=1).sum()):
         dropped["impossible"] += count
-    values = np.where(impossible, np.inf, values)
-    said = ~np.isnan(values).all(axis=1)
+    said = ~absent.all(axis=1)
     if t is None:  # each row still takes its time
         return None, values if said.any() else values[:0]
     return t[said], values[said]
-
-
-def _runs(t: Array, values: Array, now: float, settings: StreamSettings) -> list[Run]:
-    """Split at each silence, so that one wild stamp is a run of its own."""
-    if (span_s := t.item(-1) - t.item(0)) <= settings.silence_s:
-        _check_work(span_s, settings)
-        return [Run(t, values, now)]
-    cuts = gaps(t, settings.silence_s)
-    if len(cuts) > MAX_SILENCES:
-        raise RefusedError("work", f"its stamps jump over {MAX_SILENCES} times: are they seconds?")
-    bounds = zip((0, *cuts), (*cuts, len(t)), strict=True)
-    runs = [Run(t[start:end], values[start:end], now) for start, end in bounds]
-    _check_work(sum(run.t[-1] - run.t[0] for run in runs), settings)
-    return runs
-
-
-def _check_work(span_s: float, settings: StreamSettings) -> None:
-    limit_s = MAX_HOPS * settings.manifest.hop / settings.manifest.rate_hz
-    if span_s > limit_s:
-        raise RefusedError("work", f"one message spans {span_s:.0f} s; the limit is {limit_s:.0f}")

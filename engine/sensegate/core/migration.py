@@ -16,8 +16,47 @@ def upgrade(snapshot: Plain) -> Plain:
 
 
 def _from_1(snapshot: Plain) -> None:
+    _intake_from_1(snapshot["intake"])
     outcome = snapshot["outcome"]
     outcome["care"] = {"incidents": {"kept": _incidents_from_1(outcome)}}
+
+
+def _intake_from_1(intake: Plain) -> None:
+    """Format 1 kept no late samples and no coverage, so those start from nothing."""
+    fed = ("work", "resampler", "flatline", "fed_t", "undecided")
+    intake["feeder"] = {name: intake.pop(name) for name in fed}
+    intake["timeline"] = _timeline_from_1(intake["timeline"], intake["heard"])
+    intake["excused_s"] = intake.pop("blind_s")
+    if intake["last_t"] is not None:
+        intake["sample_t"] = intake["last_t"]
+    health = intake["health"]
+    health["alike"] = health.pop("good_blocks", 0)
+    if fault := health["fault"]:
+        fault["mutes"] = fault["reason"] in ("units", "gravity")
+    intake["reported"] = fault
+
+
+def _timeline_from_1(old: Plain, heard: float) -> Plain:
+    offset_s, head = old["offset_s"], old["head"]
+    queued = ("head", "progressed", "period_s", "waiting", "waiting_samples")
+    # Its seen samples were under Unix time, which is the device's own only without an offset.
+    seen = {} if offset_s else old["landmarks"]
+    return {
+        "clock": {"offset_s": offset_s},
+        "meter": {"measured_s": old["arrival"]["period_s"]},
+        "seen": seen | {"newest": head - (offset_s or 0.0)},
+        "strays": {
+            "runs": old["strays"],
+            "samples": old["stray_samples"],
+            "contradictions": old["contradictions"],
+        },
+        "stream": {
+            "queue": {name: old[name] for name in queued},
+            "backfill": {"head": head},
+            "habit": {"arrived": heard, "message_s": old["span_s"] + old["period_s"]},
+            "origin": old["origin"],
+        },
+    }
 
 
 def _incidents_from_1(outcome: Plain) -> list[Plain]:

@@ -11,15 +11,14 @@ from sensegate.core.care import Care, Context
 from sensegate.core.detectors.base import Detector, Trace
 from sensegate.core.events import Command, Event, Finding
 from sensegate.core.examples import Example
-from sensegate.core.intake import Steps
 from sensegate.core.resampling import empty
 from sensegate.core.samples import Array, energy
 from sensegate.core.settings import StreamSettings
 from sensegate.core.wear import WearReport
+from sensegate.core.work import Steps
 from sensegate.errors import RefusedError
 from sensegate.model.bundle import Tensor
 
-ALARMS = ("fall", "unresponsive")
 _HEALTH = {"silent": "silent", "fault": "fault", "recovered": "ok"}
 
 D = TypeVar("D", bound=Detector)

@@ -3,16 +3,20 @@
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from sensegate.core.channels import AXES, CHANNELS, DEVICE_CHANNELS, limits
 from sensegate.core.detectors import configure
 from sensegate.core.events import CARE_EVENTS, HEALTH_EVENTS
-from sensegate.core.samples import rounded
+from sensegate.core.samples import Array, rounded
 from sensegate.model.manifest import Feature, Manifest
 
+HEARTBEAT = "watched_s"  # the channel in which a device says how long it has watched by itself
 TRAIL_S = 10.0
+WARM_UP_S = 3.0
+FREE_FALL_S = 1.0  # zeros that last longer are a dead sensor
+LEAST_HUMIDITY = 1.01  # %; no room is that dry, so less is a fraction
 MIN_TRAIL_STEPS = 256  # enough to warm another model up, even on a slow grid
 MAX_TRAIL_STEPS = 40_000  # so that audio is not copied and stored by the megabyte
 
@@ -27,19 +31,23 @@ class StreamSettings:
         trust_clock: bool,
         reorder_s: float,
     ) -> None:
-        if silent_after_s is not None:
-            manifest = msgspec.structs.replace(manifest, silent_after_s=silent_after_s)
         self.manifest = manifest
         self.detector_kind, self.detector_type, self.detector = configure(manifest, detector)
         self.roles = self.detector.roles()
         self.has_alarms = bool(self.detector.alarm_events())
         self.trust_clock = trust_clock
         self.reorder_s = reorder_s
-        self.gap_s, self.silence_s = manifest.gap_s, manifest.silence_s
+        self.gap_s, self.silence_s = manifest.gap_s, silent_after_s or manifest.silence_s
+        self.silence_is_fixed = silent_after_s is not None  # else a device's habit may lengthen it
+        self.longest_zeros_s = min(self.gap_s, FREE_FALL_S)
+        self.report_lasts_s = min(manifest.hold_s or self.gap_s, self.silence_s)
         self.slow = manifest.resampling == "hold"
         # From a waveform's sample to the model's answer for it.
         steps = 0 if self.slow else manifest.lookahead + manifest.hop
         self.answer_delay_s = steps / manifest.rate_hz
+        # The samples on each side of late ones that the model's answers for those can depend on.
+        reach_s = manifest.window / manifest.rate_hz + self.answer_delay_s
+        self.lead_in_s, self.lead_out_s = reach_s + WARM_UP_S, reach_s + 1
 
         features = manifest.features
         self.required = tuple(index for index, each in enumerate(features) if not each.optional)
@@ -49,8 +57,13 @@ class StreamSettings:
         if self.derives_cadence:
             features += tuple(Feature(axis, CHANNELS[axis].unit) for axis in AXES)
         self.columns = tuple(feature.name for feature in features)
-        self.used_channels = tuple(dict.fromkeys(self.columns + DEVICE_CHANNELS))
+        self.used_channels = tuple(dict.fromkeys((*self.columns, *DEVICE_CHANNELS, HEARTBEAT)))
         self.low, self.high = rounded(np.array([limits(feature) for feature in features])).T
+        for column, feature in enumerate(features):
+            if feature.name == "humidity" and not feature.limits:
+                self.low[column] = LEAST_HUMIDITY
+        of_runner = self.slow and {"cadence", "speed"} <= set(self.columns)
+        self.speed_column = self.columns.index("speed") if of_runner else None
         # A message with less energy has no value out of range, and is spared a closer look.
         reach = float(min(-self.low.max(), self.high.min()))
         self.safe_energy = reach * reach if reach > 0 else 0.0
@@ -59,6 +72,11 @@ class StreamSettings:
         history = max(history, manifest.window + manifest.lookahead, MIN_TRAIL_STEPS)
         self.trail_steps = history + manifest.lookahead
         self.first_answer = max(manifest.warm_up_steps - manifest.lookahead, 0)  # a stream's step
+
+    def possible(self, values: Array) -> NDArray[np.bool_]:
+        """Which values are there, and within their limits. `values` has the first columns."""
+        width = values.shape[1]
+        return np.logical_and(values >= self.low[:width], values <= self.high[:width])
 
     def event_types(self) -> tuple[str, ...]:
         """Each type of event that a stream can give."""

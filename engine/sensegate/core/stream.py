@@ -14,6 +14,7 @@ from sensegate.core.health import start_health
 from sensegate.core.intake import Intake
 from sensegate.core.migration import upgrade
 from sensegate.core.outcome import D, Outcome
+from sensegate.core.resampling import empty
 from sensegate.core.samples import Array
 from sensegate.core.seen_samples import SeenSamples
 from sensegate.core.settings import StreamSettings
@@ -34,6 +35,13 @@ class Stream:
     def precious(self) -> bool:
         """Whether it holds something that a person expects to find again."""
         return self.outcome.care.precious or self.outcome.detector.has_learned()
+
+    def status(self, settings: StreamSettings) -> dict[str, Any]:
+        status, coverage = self.outcome.status(settings), self.intake.coverage
+        reported, gaps = self.intake.reported, coverage.fault(coverage.shown)
+        if status["health"] == "fault" and gaps and gaps.is_like(reported):
+            status["cause"] = gaps.cause  # with the share as it is now
+        return status | {"coverage": self.intake.shown_coverage}
 
 
 class Recent(NamedTuple):
@@ -106,21 +114,20 @@ def thaw(data: bytes, model: str, settings: StreamSettings) -> Snapshot[Any]:
 
 def _rebuild(snapshot: Snapshot[Any], settings: StreamSettings) -> None:
     """Queue the recent steps for the new model, which acts only on those still unanswered."""
-    intake, outcome, timeline = snapshot.intake, snapshot.outcome, snapshot.intake.timeline
+    intake, outcome, feeder = snapshot.intake, snapshot.outcome, snapshot.intake.feeder
     parts = [(outcome.t, outcome.x)] if len(outcome.t) else []
-    if intake.resampler:
-        parts.append(intake.resampler.rest(snapshot.timing))
+    if feeder.resampler:
+        parts.append(feeder.resampler.rest(snapshot.timing))
     answered = outcome.t[: len(outcome.t) - snapshot.lookahead]
     outcome.warm_until = float(answered[-1]) if len(outcome.t) > snapshot.lookahead else -math.inf
     outcome.t, outcome.x, snapshot.state = outcome.t[:0], outcome.x[:0], []
 
-    for run in (*timeline.waiting, *timeline.strays):
-        run.values = _rearrange(run.values, snapshot.columns, settings.columns)
-    timeline.landmarks = SeenSamples()
-    timeline.head_values = np.zeros(len(settings.columns))
-    fault, undecided = intake.health.fault, intake.undecided
-    intake.health, intake.resampler, intake.work = start_health(settings), None, []
-    intake.health.fault = fault
+    if (
+        snapshot.columns != settings.columns
+        or snapshot.timing.resampling != settings.manifest.resampling
+    ):
+        _change_columns(intake, snapshot.columns, settings)
+    undecided, feeder.resampler, feeder.work = feeder.undecided, None, []
     if not parts:
         return
     t = np.concatenate([t for t, _ in parts])
@@ -130,8 +137,21 @@ def _rebuild(snapshot: Snapshot[Any], settings: StreamSettings) -> None:
         whole = np.isfinite(x).all(axis=1)
         t, x = t[whole], x[whole]
     if len(t):
-        intake.feed(t, x, settings)
-        intake.undecided = undecided
+        feeder.feed(t, x, settings)
+        feeder.undecided = undecided
+
+
+def _change_columns(intake: Intake, old: tuple[str, ...], settings: StreamSettings) -> None:
+    timeline, queue, backfill = (
+        intake.timeline,
+        intake.timeline.stream.queue,
+        intake.timeline.stream.backfill,
+    )
+    for run in (*queue.waiting, *timeline.strays.runs, *backfill.recent, *backfill.saved):
+        run.values = _rearrange(run.values, old, settings.columns)
+    timeline.seen, queue.channel_t = SeenSamples(newest=timeline.seen.newest), empty()
+    fault, intake.health = intake.health.fault, start_health(settings)
+    intake.health.fault = fault
 
 
 def _rearrange(values: Array, old: tuple[str, ...], new: tuple[str, ...]) -> Array:

@@ -1,291 +1,315 @@
-"""One device's messages, to samples that are dated, in order and never repeated."""
+"""One device's messages, to samples that are dated, in order and never repeated.
+
+A stamp is believed if it puts its samples where there is room: after the newest sample or in a
+hole, and not in the future. New values with any other stamp, or with none, are dated by their
+arrival. `docs/time.md` has the rules.
+"""
 
 import math
-from bisect import insort
-from collections import Counter
 
 import numpy as np
 from msgspec import Struct, field
 
-from sensegate.core.arrival import ArrivalClock
-from sensegate.core.resampling import empty
-from sensegate.core.samples import Array
-from sensegate.core.seen_samples import SAME_S, SeenSamples
+from sensegate.core.device_clock import AHEAD_S, CHECK_S, DeviceClock, believable
+from sensegate.core.habit import MAX_UNPROVEN_S
+from sensegate.core.rate_meter import RateMeter
+from sensegate.core.reordering import HOLE
+from sensegate.core.runs import SAME_S, Dropped, Run, cut
+from sensegate.core.seen_samples import SeenSamples, repeated_rows
+from sensegate.core.sequencer import LEAD_IN_S, NETWORK_S, Sequencer
 from sensegate.core.settings import StreamSettings
+from sensegate.core.strays import Strays
 
-HOLE = 1.5  # periods between two samples, past which one is missing
-MAX_AHEAD_S = 15 * 60.0  # under any time zone's offset
-MAX_BEHIND_S = 90 * 86400.0  # older is a wrong date, not a backlog
-LATE_S = 60.0  # this long before a stream's start is late, not another clock
-MAX_BATCHING_S = 8.0  # the longest message whose successor is waited for
-RESET_PROOF_S = 3.0
-RESET_JITTER_S = 1.5
-MAX_WAITING_RUNS = 2_000
-MAX_WAITING_SAMPLES = 100_000
-
-Dropped = Counter[str]  # samples, by reason
-
-
-class Run(Struct, array_like=True):
-    """Samples in order from one message."""
-
-    t: Array  # [samples]
-    values: Array  # [samples, columns]
-    arrived: float
-
-    @property
-    def lag_s(self) -> float:
-        return self.arrived - float(self.t[-1])
+SQUEEZE = 0.05  # of each message, while the stream is ahead of its arrival
+MAX_SQUEEZED_S = 5.0  # further ahead, it starts again
+OTHER_CLOCK_S = 600.0  # before a stream's start; a stamp that is nearer is merely late
+NEARBY_RUNS = 32  # waiting or stray ones that a possible repeat is compared with
 
 
 class Timeline(Struct):
-    """A run that follows on is released at once; one after a hole waits for it to fill.
+    clock: DeviceClock = field(default_factory=DeviceClock)
+    meter: RateMeter = field(default_factory=RateMeter)
+    seen: SeenSamples = field(default_factory=SeenSamples)
+    strays: Strays = field(default_factory=Strays)
+    stream: Sequencer = field(default_factory=Sequencer)
 
-    A run that doesn't fit the device's clock is a stray. It is dropped when the stream carries
-    on without it. If it is the strays that carry on, the clock has changed.
-    """
+    def push(self, message: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
+        """Take a message under the device's stamps, and give what the live stream gains."""
+        if message.period_s and self._carry_on(message, settings):
+            return [message]
+        runs = cut(message, settings, dropped)
+        if len(runs) > 1 and not settings.trust_clock:
+            runs = self._without_wild(runs, dropped)
+        self.clock.anchor(runs[-1].last, message.arrived, settings.trust_clock)
+        return [each for run in runs for each in self._push(run, settings, dropped)]
 
-    offset_s: float | None = None  # from the device's stamps to Unix time
-    origin: float = math.inf  # the first time released under this clock
-    head: float = -math.inf  # and the last
-    head_values: Array = field(default_factory=empty)
-    progressed: float = -math.inf  # when the newest released run arrived
-    period_s: float = 0.0
-    span_s: float = 0.0  # of the newest run
-    landmarks: SeenSamples = field(default_factory=SeenSamples)
-    waiting: list[Run] = []  # by time
-    waiting_samples: int = 0
-    strays: list[Run] = []  # by arrival, with the device's own stamps
-    stray_samples: int = 0
-    contradictions: int = 0  # strays that differ from what the stream had at their stamps
-    arrival: ArrivalClock = field(default_factory=ArrivalClock)
-
-    def push(self, run: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
-        """Take a run with the device's stamps, and give the runs that are now in order."""
-        if self.offset_s is None:
-            self.offset_s = self._anchor(run, settings)
-        first, last = run.t.item(0) + self.offset_s, run.t.item(-1) + self.offset_s
-        behind = last <= self.head + SAME_S
-        if behind and not (settings.slow and self._completing(run.t + self.offset_s, run.values)):
-            return self._behind(run, self.offset_s, settings, dropped)
-        if first > self.head + settings.gap_s and not self._believable(
-            first, run.arrived, settings
-        ):
-            return self._stray(run, settings, dropped)
-        if self.strays:
-            self._drop_strays(dropped)
-        if self.offset_s:
-            run.t = run.t + self.offset_s
-        if not self.waiting and SAME_S < first - self.head <= HOLE * self.period_s:
-            self._advance(run)
-            return [run]
-        self._wait(run)
-        return self.release(run.arrived, settings, dropped)
-
-    def push_unstamped(
-        self, values: Array, rate_hz: float | None, now: float, settings: StreamSettings
-    ) -> Run:
-        if settings.slow and len(values) == 1:
-            t = self.arrival.report(self.head, self.period_s, now)
-            run = Run(np.array([t]), values, now)
-        else:
-            run = Run(self.arrival.stamp(len(values), rate_hz, now), values, now)
-        self._take_strays()
-        self._advance(run)
-        return run
-
-    def release(self, now: float, settings: StreamSettings, dropped: Dropped) -> list[Run]:
-        """The runs that follow on, or whose wait is over by `now`."""
+    def push_unstamped(self, run: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
+        if settings.slow:
+            return self.stream.accept_report(run, settings, dropped)
+        now, stream = run.arrived, self.stream
+        run.period_s = self.meter.by_arrival(
+            now, len(run.t), run.period_s, self.stream.is_filling(now)
+        )
+        if now - self.clock.checked_at >= CHECK_S:
+            self._check_clock(run.last if self.clock.runaway else now, stream.queue.tip, now)
         released = []
-        while self.waiting:
-            run = self.waiting[0]
-            follows = run.t[0] - self.head <= HOLE * self.period_s
-            # One from the past waits on, since the device may be filling in what lies before it.
-            early_s = min(self.progressed, run.t[0]) - run.arrived
-            overtaken = not follows and early_s > settings.reorder_s
-            crowded = _crowded(self.waiting, self.waiting_samples)
-            if not (follows or overtaken or crowded or now >= self._hole_due(settings)):
-                break
-            self.waiting_samples -= len(self.waiting.pop(0).t)
-            if overtaken:  # it is from the future, and the stream went on without it
-                dropped["stamp"] += len(run.t)
-            elif self._trim(run, settings, dropped):
-                self._advance(run)
-                released.append(run)
-        if self.strays and now >= self._strays_due(settings):
-            released += self._change_clock(now, settings, dropped)
-        return released
+        if self.clock.settled and stream.queue.tip > now + MAX_SQUEEZED_S:
+            released = self._start_over(settings, dropped)
+        return released + stream.accept_by_arrival(run, settings, dropped)
+
+    def date_heartbeat(self, stamp: float | None, now: float, settings: StreamSettings) -> float:
+        """A heartbeat's time. It can show a change of clock, as samples do."""
+        if stamp is None:
+            return now
+        clock, queue = self.clock, self.stream.queue
+        t = stamp + clock.anchor(stamp, now, settings.trust_clock)
+        if t < max(self.stream.heartbeat_t, queue.head - LEAD_IN_S):
+            changed = clock.is_set_back(stamp, now)
+        else:
+            changed = self.stream.is_future(t, now, settings)
+        if changed and not settings.trust_clock:
+            clock.change(0.0 if abs(now - stamp) <= AHEAD_S else now - stamp)
+        return stamp + clock.offset
+
+    def remember_alarm(self, t: float) -> None:
+        """Know the samples around an alarm for repeats, however much later they come again."""
+        self.seen.pin(t - self.clock.offset)
 
     def due(self, settings: StreamSettings) -> float:
         """When `release` has more to give without another message."""
-        due = self._hole_due(settings) if self.waiting else math.inf
-        return min(due, self._strays_due(settings)) if self.strays else due
+        due = self.stream.queue.due(settings)
+        return min(due, self._strays_due(settings)) if self.strays.runs else due
 
-    def excuse(self, now: float, clock_step_s: float, dropped: Dropped) -> None:
-        """Nothing could arrive until `now`, so start every wait again."""
-        if self.strays and self._may_repeat():
-            self._drop_strays(dropped)
-        for run in (*self.waiting, *self.strays):
-            run.arrived = now
-        self.progressed = min(self.progressed, now)
-        if not clock_step_s:
-            self.arrival.expect_backlog(now)
-        elif self.offset_s:
-            self.offset_s, self.landmarks = self.offset_s + clock_step_s, SeenSamples()
+    def release(self, now: float, settings: StreamSettings, dropped: Dropped) -> list[Run]:
+        released = self.stream.release(now, settings, dropped)
+        if not self.strays.runs or now < self._strays_due(settings):
+            return released
+        # Neither the live stream nor the strays have gone on.
+        if not self._are_strays_new():
+            return released + self._settle_strays(None, settings, dropped)
+        own_dates = not self.strays.contradictions
+        return released + self._change_clock(self.strays.take(), own_dates, settings, dropped)
 
-    @property
-    def interval_s(self) -> float:
-        """About how long the device's next message may take."""
-        return max(min(self.span_s, MAX_BATCHING_S), self.period_s)
+    def excuse(self, now: float, away_s: float) -> None:
+        """Nothing was read for `away_s`, which says nothing of the device."""
+        self.stream.excuse(now, away_s)
+        self.strays.delay(now)
+        self.meter.interrupt()
+        self.clock.interrupt()
 
-    def _believable(self, t: float, now: float, settings: StreamSettings) -> bool:
-        # A stream that is played fast gets ahead step by step, and may then have gaps of its own.
-        ahead_s = MAX_BEHIND_S if self.head > now + MAX_AHEAD_S else MAX_AHEAD_S
-        return settings.trust_clock or now - MAX_BEHIND_S <= t <= now + ahead_s
+    def follow_gateway_clock(self, step_s: float) -> bool:
+        """That clock has jumped. Says whether this stream is dated by it, and so jumps too."""
+        if self.clock.offset_s == 0:
+            return False
+        if self.clock.offset_s:
+            self.clock.offset_s += step_s
+        for run in self.stream.queue.waiting:
+            run.shift(step_s)
+        self.stream.heartbeat_t += step_s
+        self.stream.start_over()
+        return True
 
-    def _anchor(self, run: Run, settings: StreamSettings) -> float:
-        return 0.0 if self._believable(run.t[0], run.arrived, settings) else round(run.lag_s, 3)
-
-    def _wait(self, run: Run) -> None:
-        insort(self.waiting, run, key=lambda each: each.t[0])
-        self.waiting_samples += len(run.t)
-
-    def _hole_due(self, settings: StreamSettings) -> float:
-        run = self.waiting[0]
-        leap = (
-            run.t[0] - max(self.head, run.arrived) > settings.silence_s and not settings.trust_clock
-        )
-        return max(run.arrived, self.progressed) + self._patience_s(leap, self.waiting, settings)
-
-    def _patience_s(self, doubtful: bool, runs: list[Run], settings: StreamSettings) -> float:
-        """A lone doubtful stamp waits for the device's next message to bear it out."""
-        return settings.reorder_s + (HOLE * self.interval_s if doubtful and len(runs) == 1 else 0.0)
-
-    def _completing(self, t: Array, values: Array) -> list[int]:
-        """The rows that add to the latest report: a slow sensor's channels may come apart."""
-        adds = (np.isnan(self.head_values) & ~np.isnan(values)).any(axis=1)
-        return np.flatnonzero(adds & (t >= self.head - SAME_S)).tolist()
-
-    def _trim(self, run: Run, settings: StreamSettings, dropped: Dropped) -> bool:
-        """Cut off what has been released before, and say whether anything is left."""
-        if run.t[0] > self.head + SAME_S:
-            return True
-        seen = int(run.t.searchsorted(self.head + SAME_S, "right"))
-        if settings.slow:
-            seen = next(iter(self._completing(run.t[:seen], run.values[:seen])), seen)
-        dropped["repeated_or_late"] += seen
-        run.t, run.values = np.maximum(run.t[seen:], self.head), run.values[seen:]
-        return bool(len(run.t))
-
-    def _advance(self, run: Run) -> None:
+    def _carry_on(self, run: Run, settings: StreamSettings) -> bool:
+        """A shortcut for the usual case: an even run that begins just where the last one ended."""
+        clock, queue, now = self.clock, self.stream.queue, run.arrived
         first, last = run.t.item(0), run.t.item(-1)
-        spacing_s = (last - first) / (len(run.t) - 1) if len(run.t) > 1 else last - self.head
-        if SAME_S < spacing_s < math.inf:
-            period_s = self.period_s or spacing_s
-            self.period_s = period_s + 0.1 * (min(spacing_s, 2 * period_s) - period_s)
-        newest = run.values[-1]
-        if len(run.t) > 1 and run.t.item(-2) == last:
-            newest = np.fmax.reduce(run.values[run.t == last])
-        if abs(last - self.head) <= SAME_S:
-            newest = np.fmax(newest, self.head_values)
-        self.origin, self.head, self.head_values = min(self.origin, first), last, newest
-        self.progressed, self.span_s = max(self.progressed, run.arrived), last - first
-        self.landmarks.add(last, newest)
+        if not (
+            clock.offset_s == 0
+            and -SAME_S < first - queue.head - run.period_s < SAME_S
+            and first > self.seen.newest
+            and last <= now + AHEAD_S
+            and last - first < settings.lead_in_s
+            and not (queue.waiting or self.strays.runs or clock.runaway)
+            and self.meter.confirm(first, run.values, run.period_s)
+        ):
+            return False
+        if now - clock.checked_at >= CHECK_S and not settings.trust_clock:
+            self._check_clock(last, last, now)
+        self.seen.add(last, run.values)
+        self.stream.carry_on(run, first, last, settings)
+        return True
 
-    def _behind(
-        self, run: Run, offset_s: float, settings: StreamSettings, dropped: Dropped
+    def _push(self, run: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
+        agrees = None  # with what was seen under its stamps; None if nothing tells
+        if run.period_s and not settings.slow:
+            run.slack_s = min(0.45 * len(run.t) * run.period_s, 0.2, 0.03 + 3 * self.meter.jitter_s)
+        if run.t.item(0) <= self.seen.newest + SAME_S and not settings.slow:
+            run, agrees = self._without_repeats(run, dropped)
+            if not len(run.t):
+                return []
+        one_by_one = not (run.period_s or settings.slow)
+        if self.clock.runaway or (one_by_one and self.stream.is_squeezed(run, self.clock.offset)):
+            return self._ignore_stamps(run, settings, dropped)
+        if run.slack_s and not agrees:
+            filling = self.stream.is_filling(run.arrived)
+            period_s = self.meter.by_stamp(run.t.item(0), run.values, run.period_s, filling)
+            if period_s != run.period_s:
+                run.retime(run.first + np.arange(len(run.t)) * period_s)
+                run.period_s = period_s
+
+        clock = self.clock
+        if not self.stream.has_room(run, clock.offset, agrees, settings):
+            current = (each for each in clock.alternatives() if self._is_current(run, each))
+            fitting = next(
+                (e for e in current if self.stream.has_room(run, e, False, settings)), None
+            )
+            if fitting is not None:
+                clock.change(fitting)
+            elif run.last + clock.offset > self.stream.newest + SAME_S:
+                return self._change_clock([run], False, settings, dropped)
+            else:
+                return self._hold_stray(run, agrees, settings, dropped)
+        run.shift(clock.offset)
+        released = self._settle_strays(run, settings, dropped) if self.strays.runs else []
+        return released + self._accept(run, settings, dropped)
+
+    def _without_wild(self, runs: list[Run], dropped: Dropped) -> list[Run]:
+        """A lone sample that is stamped far from its message says nothing of the clock."""
+        main = max(runs, key=lambda run: len(run.t))
+        if len(main.t) == 1:
+            return runs
+        device_now = max(main.last, main.arrived - self.clock.offset)
+        kept = [run for run in runs if len(run.t) > 1 or believable(run.last, device_now)]
+        dropped["stamp"] += len(runs) - len(kept)
+        return kept
+
+    def _without_repeats(self, run: Run, dropped: Dropped) -> tuple[Run, bool | None]:
+        queue = self.stream.queue
+        nearby = (*queue.waiting[-NEARBY_RUNS:], *self.strays.runs[-NEARBY_RUNS:])
+        period_s = run.period_s or queue.period_s
+        repeated = repeated_rows(run, (*self.stream.backfill.recent, *nearby), period_s)
+        if repeated is not None and repeated.any():
+            dropped["repeated_or_late"] += int(repeated.sum())
+            return run.part(~repeated), True
+        early_by_jitter = repeated is not None and run.first > self.seen.newest - run.slack_s
+        agrees = False if early_by_jitter else self.seen.agree(run, period_s)
+        if not agrees:
+            return run, False if repeated is not None else agrees
+        old = run.t <= self.seen.newest + SAME_S
+        (part := run.part(old)).shift(self.clock.offset)
+        self.stream.accept_late(part, dropped)
+        return run.part(~old), True
+
+    def _is_current(self, run: Run, offset_s: float) -> bool:
+        """Whether a run would carry on the stream under this offset, or be dated about now."""
+        follows = abs(run.first + offset_s - self.stream.queue.tip) <= NETWORK_S
+        return follows or abs(run.last + offset_s - run.arrived) <= AHEAD_S
+
+    def _ignore_stamps(self, run: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
+        self.seen.add(run.last, run.values)
+        if not self.clock.runaway:
+            run.period_s = self.stream.queue.period_s
+            return self.stream.accept_by_arrival(run, settings, dropped)
+        run.period_s = run.period_s or (run.last - run.first) / max(len(run.t) - 1, 1)
+        return self.push_unstamped(run, settings, dropped)
+
+    def _accept(self, run: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
+        """Take a dated run. A live stream that has got ahead of its arrival is brought back."""
+        now, clock, released = run.arrived, self.clock, []
+        self.seen.add(stamp := run.stamps.item(-1), run.values)
+        if now - clock.checked_at >= CHECK_S and not (settings.slow or settings.trust_clock):
+            self._check_clock(stamp, run.last, now)
+        if clock.settled and (back_s := run.last - now) > AHEAD_S:
+            if back_s > MAX_SQUEEZED_S:
+                released = self._start_over(settings, dropped)
+                run.shift(-back_s)
+            else:
+                back_s, run.slack_s = SQUEEZE * len(run.t) * self.stream.queue.period_s, 0.0
+                run.retime(run.t - np.linspace(0, back_s, len(run.t) + 1)[1:])
+            clock.offset_s = clock.offset - back_s
+        return released + self.stream.accept(run, settings, dropped)
+
+    def _check_clock(self, stamp: float, t: float, now: float) -> None:
+        runaway = self.clock.runaway
+        self.clock.check(stamp, t, now)
+        if self.clock.runaway != runaway:
+            self.meter = RateMeter()
+            self.clock.change(now - stamp)
+
+    def _start_over(self, settings: StreamSettings, dropped: Dropped) -> list[Run]:
+        released = self.stream.release(math.inf, settings, dropped)
+        self.stream.start_over()
+        self.clock.settled = False
+        return released
+
+    def _hold_stray(
+        self, run: Run, agrees: bool | None, settings: StreamSettings, dropped: Dropped
     ) -> list[Run]:
-        """A run at stamps that are past: a repeat, a latecomer, or a clock that began again."""
-        t = run.t + offset_s
-        since = self.strays[-1].t[-1] + offset_s + 2 * SAME_S if self._extends(run) else t[0]
-        agrees = self.landmarks.agree(t, run.values, since)
-        stuck = abs(t[-1] - self.head) <= SAME_S and t[-1] - t[0] < RESET_PROOF_S
-        if agrees or stuck:
-            if self.strays and self._may_repeat():
-                self._drop_strays(dropped)
-            dropped["repeated_or_late"] += len(t)
-            return []
-        return self._stray(run, settings, dropped, contradicts=agrees is False)
+        strays, released = self.strays, []
+        if settings.slow:
+            agrees = self.seen.agree(run, 0.0)
+            if agrees or abs(run.last + self.clock.offset - self.stream.queue.head) <= SAME_S:
+                dropped["repeated_or_late"] += len(run.t)
+                return []
+        if strays.runs and not strays.is_continued_by(run, settings.gap_s):
+            released = self._settle_strays(None, settings, dropped)
+        strays.add(run, contradicts=agrees is False and self._offset_into_hole(run) is None)
+        if strays.show_new_clock(settings.slow):
+            released += self._change_clock(strays.take(), False, settings, dropped)
+        return released
 
-    def _extends(self, run: Run) -> bool:
-        return bool(self.strays and 0 < run.t[0] - self.strays[-1].t[-1] <= HOLE * self.period_s)
+    def _offset_into_hole(self, run: Run) -> float | None:
+        """The offset under which a run is a late one. It may be from before a change of clock."""
+        middle, backfill = (run.first + run.last) / 2, self.stream.backfill
+        offsets = self.clock.offset, self.clock.previous_s
+        return next((each for each in offsets if backfill.is_in_hole(middle + each)), None)
 
-    def _may_repeat(self) -> bool:
-        """Whether the strays are at stamps that the stream has had, with nothing against them."""
-        t = self.strays[0].t[-1] + (self.offset_s or 0.0)
-        return bool(not self.contradictions and self.origin - LATE_S <= t <= self.head + 1)
-
-    def _stray(
-        self, run: Run, settings: StreamSettings, dropped: Dropped, contradicts: bool = False
-    ) -> list[Run]:
-        if self.strays and not self._joins_strays(run, settings):
-            self._drop_strays(dropped)
-        self.strays.append(run)
-        self.stray_samples += len(run.t)
-        self.contradictions += contradicts
-        return self.release(run.arrived, settings, dropped)
-
-    def _joins_strays(self, run: Run, settings: StreamSettings) -> bool:
-        if self._may_repeat():
-            fits = self._extends(run) or _in_step(self.strays[0], run)
-            return fits and not _crowded(self.strays, self.stray_samples)
-        return bool(abs(run.t[0] - self.strays[-1].t[-1]) <= settings.silence_s)
+    def _are_strays_new(self) -> bool:
+        """Whether they can be neither late nor repeats."""
+        t = self.strays.runs[0].last + self.clock.offset
+        return bool(self.strays.contradictions) or t < self.stream.origin - OTHER_CLOCK_S < math.inf
 
     def _strays_due(self, settings: StreamSettings) -> float:
-        first, last = self.strays[0], self.strays[-1]
-        if self._may_repeat():
-            # Repeats come in a burst. A clock that was set back keeps pace with the gateway's.
-            paced = _in_step(first, last) and last.arrived - first.arrived >= RESET_PROOF_S
-            return last.arrived if paced else math.inf
-        if self.contradictions > 1 or _crowded(self.strays, self.stray_samples):
-            return first.arrived
-        return first.arrived + self._patience_s(True, self.strays, settings)
+        """Strays for times that were seen are repeats until they prove otherwise."""
+        first, stream = self.strays.runs[0], self.stream
+        seen = stream.origin <= first.last + self.clock.offset <= stream.queue.tip
+        if seen and not self.strays.contradictions and self._offset_into_hole(first) is None:
+            return math.inf
+        interval_s = max(min(stream.habit.message_s, MAX_UNPROVEN_S), stream.queue.period_s)
+        return self.strays.runs[-1].arrived + settings.reorder_s + HOLE * interval_s
 
-    def _take_strays(self) -> list[Run]:
-        strays, self.strays, self.stray_samples, self.contradictions = self.strays, [], 0, 0
-        return strays
+    def _settle_strays(
+        self, live: Run | None, settings: StreamSettings, dropped: Dropped
+    ) -> list[Run]:
+        """They are no new clock: each goes in its hole, or is dropped."""
+        stream, new, released = self.stream, self._are_strays_new(), []
+        runs = self.strays.take()
+        # If they are just what the live stream has skipped, only their stamps were wrong.
+        wrong_by_s = stream.offset_into_skip(runs, live) if new and live else None
+        for run in runs:
+            stamp, offset_s = run.stamps.item(-1), wrong_by_s or self._offset_into_hole(run)
+            run.shift(self.clock.offset if offset_s is None else offset_s)
+            dated = settings.trust_clock or believable(run.first, max(run.arrived, stream.newest))
+            if settings.slow or not dated:
+                dropped["stamp" if new else "repeated_or_late"] += len(run.t)
+                continue
+            self.seen.add(stamp, run.values)
+            is_ahead = bool(wrong_by_s) or run.last < stream.newest
+            if is_ahead and stream.queue.is_free(run.first, run.last):
+                released += stream.accept(run, settings, dropped)
+            else:
+                stream.accept_late(run, dropped)
+        return released
 
-    def _drop_strays(self, dropped: Dropped) -> None:
-        dropped["repeated_or_late" if self._may_repeat() else "stamp"] += self.stray_samples
-        self._take_strays()
-
-    def _change_clock(self, now: float, settings: StreamSettings, dropped: Dropped) -> list[Run]:
-        strays = self._take_strays()
-        released = self.release(math.inf, settings, dropped)
-        earliest = min(strays, key=lambda run: run.t[0])
-        self.offset_s = self._anchor(earliest, settings)
-        if self.offset_s:  # in a backlog, arrival says little: it can't be before what came earlier
-            self.offset_s = max(self.offset_s, self.head + self.period_s - earliest.t.item(0))
-        if (
-            earliest.t[0] + self.offset_s
-            < self.head - settings.manifest.hop / settings.manifest.rate_hz
-        ):
-            self.head = -math.inf  # too far back to trim: the stream starts again
-        self.origin, self.progressed, self.landmarks = math.inf, -math.inf, SeenSamples()
-        for run in strays:
-            self._wait(Run(run.t + self.offset_s, run.values, run.arrived))
-        return released + self.release(now, settings, dropped)
-
-
-def _in_step(first: Run, other: Run) -> bool:
-    return abs(other.lag_s - first.lag_s) <= RESET_JITTER_S
-
-
-def _crowded(runs: list[Run], samples: int) -> bool:
-    return len(runs) > MAX_WAITING_RUNS or samples > MAX_WAITING_SAMPLES
-
-
-def in_order(t: Array, values: Array, slow: bool, dropped: Dropped) -> tuple[Array, Array]:
-    """One message's samples, sorted. A stamp comes again only if it brings another channel."""
-    if len(t) == 1 or (t[1:] - t[:-1]).min() > SAME_S:
-        return t, values
-    order = t.argsort(kind="stable")
-    t, values = t[order], values[order]
-    keep = np.diff(t, prepend=-np.inf) > SAME_S
-    first = np.flatnonzero(keep)[keep.cumsum() - 1]  # the row at which each one's stamp began
-    if slow:
-        present = ~np.isnan(values)
-        before = present.cumsum(axis=0) - present
-        keep |= (present & (before == before[first])).any(axis=1)
-    dropped["repeated_or_late"] += int((~keep).sum())
-    return t[first][keep], values[keep]
+    def _change_clock(
+        self, runs: list[Run], own_dates: bool, settings: StreamSettings, dropped: Dropped
+    ) -> list[Run]:
+        """These are the first runs of a new clock. `own_dates` if they may be an old recording."""
+        first, last, now = runs[0].first, runs[-1].last, runs[-1].arrived
+        clock, queue, released = self.clock, self.stream.queue, []
+        if settings.trust_clock:
+            own_dates = settings.slow or first < queue.tip - MAX_SQUEEZED_S
+        if own_dates and (settings.trust_clock or believable(last, now)):
+            released, offset_s = self._start_over(settings, dropped), 0.0
+        elif settings.slow:
+            offset_s = max(now - last, queue.tip + 0.001 - first)
+        else:
+            offset_s = self.stream.place(runs, last + clock.offset, settings) - last
+        if abs(offset_s - clock.offset) > LEAD_IN_S:
+            self.seen.count = 0  # so that the new clock's first samples are kept
+        if last + offset_s > self.stream.queue.head and abs(offset_s - clock.offset) > 1e-3:
+            clock.change(offset_s)
+        for run in runs:
+            run.shift(offset_s)
+            released += self._accept(run, settings, dropped)
+        return released

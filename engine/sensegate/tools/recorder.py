@@ -1,6 +1,7 @@
 """Live samples to CSV recordings, a file for each device."""
 
 import csv
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensegate.core.arrival import ArrivalClock
 from sensegate.core.channels import AXES
-from sensegate.core.samples import Samples
+from sensegate.core.rate_meter import RateMeter
+from sensegate.core.samples import Array, Samples
 from sensegate.errors import RefusedError
 from sensegate.formats.limits import MAX_CHANNELS
 from sensegate.formats.recordings.writing import csv_header, csv_rows
@@ -19,6 +20,7 @@ from sensegate.formats.sources import Source
 from sensegate.formats.topic_filters import wildcards
 from sensegate.mqtt.listening import Heard
 
+STALL_S = 8.0
 MAX_FILES = 10_000
 
 
@@ -34,17 +36,26 @@ class Recording:
     def __init__(self, path: Path) -> None:
         self.path, self.count = path, 0
         self._channels: list[str] = []
-        self._clock = ArrivalClock()
+        self._meter, self._last_t = RateMeter(), -math.inf
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(exist_ok=False)
 
     def stamped(self, samples: Samples, now: float) -> Samples:
         """A report is dated by its arrival; a waveform is spaced evenly, as the engine would."""
         if samples.t is None and (len(samples) > 1 or AXES[0] in samples.channels):
-            samples.t = self._clock.stamp(len(samples), samples.rate_hz, now)
+            samples.t = self._spaced(len(samples), samples.rate_hz, now)
         elif samples.t is None:
             samples.t = np.array([now])
         return samples
+
+    def _spaced(self, count: int, rate_hz: float | None, now: float) -> Array:
+        """Rows are written as they come, so a pause is first taken for the network's."""
+        period_s = self._meter.by_arrival(now, count, 1 / rate_hz if rate_hz else 0.0, False)
+        end = self._last_t + count * period_s
+        if not period_s or now - end > STALL_S:
+            end = max(now, end + 1e-4)
+        self._last_t = end
+        return end - np.arange(count - 1, -1, -1) * period_s
 
     def append(self, parts: list[Samples]) -> None:
         heard = (name for part in parts for name in part.channels)

@@ -6,8 +6,8 @@ import numpy as np
 
 from sensegate.core.channels import limits
 from sensegate.core.resampling import onto_grid
+from sensegate.core.runs import in_order
 from sensegate.core.samples import Array
-from sensegate.core.timeline import in_order
 from sensegate.errors import SensegateError
 from sensegate.model.bundle import Tensor
 from sensegate.model.manifest import Manifest

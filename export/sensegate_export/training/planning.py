@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sensegate.core.channels import AXES, CHANNELS, limits
 from sensegate.core.detectors import configure
-from sensegate.core.health import gravity_fault
+from sensegate.core.faults import gravity_fault
 from sensegate.errors import SensegateError
 from sensegate.model.manifest import Feature, Manifest
 from sensegate_export.datasets.recording import Recording

@@ -1,7 +1,7 @@
 """What a detector is given, and what it must answer."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 from msgspec import Meta, Struct
 
@@ -87,6 +87,9 @@ class Detector(Struct):
 
     def adopt(self, finding: Finding, settings: Any) -> None:
         """A copy of this detector found this while the stream stalled. Don't find it again."""
+
+    def take_over(self, other: Self) -> None:
+        """A copy found an alarm in samples that came late. Go on with the watch that it began."""
 
     def restart(self) -> None:
         """The stream starts anew after a gap. Forget what is half decided."""

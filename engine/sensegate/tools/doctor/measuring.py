@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sensegate.core.channels import AXES, CHANNELS, GRAVITY
-from sensegate.core.health import gravity_fault
+from sensegate.core.faults import gravity_fault
 from sensegate.core.samples import Array, Samples
 from sensegate.formats.meanings import battery_unit
 
