@@ -50,7 +50,7 @@ class Timeline(Struct):
         run.period_s = self.meter.by_arrival(
             now, len(run.t), run.period_s, self.stream.is_filling(now)
         )
-        if now - self.clock.checked_at >= CHECK_S:
+        if now - self.clock.checked_at >= CHECK_S and stream.queue.tip > -math.inf:
             self._check_clock(run.last if self.clock.runaway else now, stream.queue.tip, now)
         released = []
         if self.clock.settled and stream.queue.tip > now + MAX_SQUEEZED_S:
