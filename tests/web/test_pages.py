@@ -2,15 +2,17 @@
 
 import csv
 import re
+import shutil
 import socket
 import time
 from datetime import UTC, datetime
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
 from sensegate.core.events import Event
-from sensegate.storage.store import Change, Store
+from sensegate.storage.store import FILE_NAME, Change, Store
 from tests.broker import free_port, until
 from tests.gateway_process import Gateway
 from tests.web.visitor import visit
@@ -55,6 +57,16 @@ def test_a_day_is_the_browsers_and_the_download_matches(archive):
     assert re.findall(r'href="/event/(\w+)"', visit(url, f"/history{query}").text) == wanted[::-1]
     rows = list(csv.DictReader(visit(url, f"/history.csv{query}").text.splitlines()))
     assert [(row["id"], row["device"]) for row in rows] == [(each, "'=hall") for each in wanted]
+
+
+def test_a_released_store_shows_its_alarms_with_their_samples_and_labels(gateway, serve):
+    gateway.configure(free_port()).state.mkdir()
+    shutil.copy(Path(__file__).parents[1] / "released/9c83136/store.db", gateway.state / FILE_NAME)
+    url = serve(gateway.config)
+    listed = visit(url, "/history?type=fall").text
+    pages = [visit(url, path).text for path in re.findall(r'href="(/event/\w+)"', listed)]
+    assert all("What the model saw" in page for page in pages)
+    assert {"Marked as a false alarm" in page for page in pages} == {False, True}
 
 
 def test_a_bad_filter_is_named(archive):

@@ -125,6 +125,8 @@ class Pages:
             "history",
             wanted=wanted,
             page=page,
+            # The store can't say so of an alarm that is older than its record of incidents.
+            unanswered={e.id for each in self._mirror.incidents.open() for e in each.events},
             trouble=trouble,
             pipelines=sorted({*config.pipelines, wanted.pipeline or ""} - {""}),
             types=[ANY_ALARM, *sorted(types - {ANY_ALARM})],
