@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensegate.ble import movesense, polar
+from sensegate.ble import bridge, movesense, polar
 from sensegate.ble.backlog import MAX_SAMPLES, Backlog
 from sensegate.ble.clock import Clock
 from sensegate.ble.reader import acceleration
@@ -15,7 +15,8 @@ from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError
 from tests.ble.scenes import eventually, logged, play_scene, sensor
 from tests.ble.wearables import Movesense, Polar
-from tests.excerpts import IMPACT_S, hard_fall
+from tests.excerpts import IMPACT_S, bundle, hard_fall
+from tests.toy import T0, Rig
 
 KINDS = {
     "H10": lambda device: Polar(device, "H10"),
@@ -50,6 +51,42 @@ def test_a_real_impact_arrives_whole_with_its_spacing_and_the_battery(monkeypatc
     assert abs(t[0] - time.time()) < 90
     assert uplink.column("battery")[0] == (72 if kind == "Movesense" else 81)
     assert kind == "Movesense" or (worn.asked[0], worn.asked[2]) == (worn.rate_hz, 8)
+
+
+@pytest.mark.parametrize("kind", ["Verity Sense", "Movesense"])
+def test_time_out_of_range_costs_only_its_own_samples_and_shows_in_coverage(monkeypatch, kind):
+    felt, random = [], np.random.default_rng(0)
+
+    async def scene(radio, uplink):
+        worn = await radio.add(KINDS[kind](radio.device("Worn")))
+        for start_s in (0, 30):
+            await eventually(lambda: worn.streaming and uplink.having("battery"))
+            await eventually(
+                lambda: kind == "Movesense" or len(uplink.having("charging")) > bool(felt)
+            )
+            for t in np.split(start_s + np.arange(520) / worn.rate_hz, 520 // worn.frame):
+                monkeypatch.setattr(bridge, "time", Frozen(T0 + t[-1]))
+                worn.feel(t, random.normal([0, 0, GRAVITY], 0.2, (len(t), 3)))
+                felt.extend(t)
+                await eventually(lambda: len(uplink.column("x")) == len(felt))
+            await worn.sleep()
+            await worn.wake()
+
+    messages = play_scene(monkeypatch, scene, WORN).having("x")
+    assert np.concatenate([each.t for each in messages]) - T0 == pytest.approx(felt, abs=0.01)
+    rig = Rig(bundle("fall"))
+    for message in messages:
+        rig.push(message, message.t[-1])
+    assert rig.engine.status("d")["coverage"] == pytest.approx(0.5, abs=0.06)
+
+
+class Frozen:
+    """For the bridge's `time`, so that half a minute needn't be waited out."""
+
+    monotonic = staticmethod(time.monotonic)
+
+    def __init__(self, now):
+        self.time = lambda: now
 
 
 def test_a_polar_on_its_charger_says_so_and_resumes_off_it(monkeypatch, caplog):

@@ -35,9 +35,10 @@ class Polar(Reader):
         self._clock = Clock()
         self._period = SamplePeriod(_WANTED[Setting.SAMPLE_RATE])
         self._factor: float | None = None  # a packed frame's scale, given as the stream starts
+        self._stopped = False  # a stream that was left over, on this connection
 
     async def start(self, client: BleakClient) -> None:
-        self._factor = None
+        self._factor, self._stopped = None, False
         await client.write_gatt_char(CONTROL, bytes([Operation.GET, _ACC]), response=True)
 
     async def read(self, client: BleakClient, uuid: str, data: bytes, arrived: float) -> None:
@@ -56,7 +57,8 @@ class Polar(Reader):
         operation, status = response[1], response[3]
         if operation == Operation.STOP:
             return bytes([Operation.GET, _ACC])
-        if status == Status.ERROR_ALREADY_IN_STATE:
+        if status == Status.ERROR_ALREADY_IN_STATE and not self._stopped:
+            self._stopped = True
             return bytes([Operation.STOP, _ACC])
         if status == Status.ERROR_DEVICE_IN_CHARGER:
             self.device.publish(Samples({"charging": 1}, t=arrived))
