@@ -119,7 +119,14 @@ def test_bad_messages_are_counted_logged_sparingly_and_harm_nobody(mosquitto, ga
         assert 1 <= gateway.log.count(f"refused ({reason})") < 8
     assert 'sensegate_refused_total{reason="retained"} 2' in metrics
     assert 'sensegate_messages_total{pipeline="fall"} 15' in metrics
-    for name in ("lag_seconds", "batch_size_count", "latency_seconds_count", "outbox_depth"):
+    for name in (
+        "coverage",
+        "least_coverage",
+        "lag_seconds",
+        "batch_size_count",
+        "latency_seconds_count",
+        "outbox_depth",
+    ):
         assert f"\nsensegate_{name}" in metrics
     assert {json.loads(line)["level"] for line in gateway.log.splitlines()} == {"info", "warning"}
 

@@ -109,3 +109,10 @@ def test_a_fall_outlasts_a_restart_and_is_not_repeated(data, mosquitto, gateway)
     until(lambda: started.json(state_topic)[-1]["alarm"] is None, "the alarm to clear")
     restarted = mosquitto.client(state_topic)
     assert until(lambda: restarted.json(state_topic))[0]["alarm"] is None
+
+
+@pytest.mark.parametrize(("state", "shown"), [({"coverage": 0.87}, "87.0"), ({}, "None")])
+def test_coverage_is_a_percentage_that_shows_for_a_faulty_device_too(state, shown):
+    coverage = describe("d")[1]["coverage"]
+    assert rendered(coverage["value_template"], state | {"health": "fault"}) == shown
+    assert "availability" not in coverage

@@ -18,7 +18,7 @@ from sensegate.pipelines.counters import Counters
 from sensegate.pipelines.owner import Pipelines
 from sensegate.pipelines.router import Router
 
-OUTAGE_S = 3 * TICK_S
+PAUSE_S, OUTAGE_S = 1.5 * TICK_S, 3 * TICK_S
 NATS_WILDCARDS = ("*", ">")
 
 Snapshots = dict[str, dict[str, bytes]]  # by pipeline and device
@@ -43,11 +43,11 @@ class Partition(Pipelines):
             position = Position(max(time, before.time), seq)
             if before <= self.published < position:
                 self._release_events()
-            if before.seq and position.time - before.time > OUTAGE_S:
+            if before.seq and (quiet_s := position.time - before.time) > PAUSE_S:
                 # Without even a tick, the log itself may have been down, and nobody could be heard.
                 self.poll(before.time)
-                self._router.excuse(position.time, position.time - before.time)
-                self.excuse(position.time)
+                self._router.excuse(position.time, quiet_s)
+                self.excuse(position.time, busy_s=0.0 if quiet_s > OUTAGE_S else quiet_s - TICK_S)
             self.position = position
             if message:
                 self._router.route(message, position.time)

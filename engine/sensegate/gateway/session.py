@@ -6,10 +6,12 @@ import time
 from contextlib import suppress
 
 from sensegate.gateway.commit_schedule import CommitSchedule
+from sensegate.gateway.pauses import Pauses
 from sensegate.mqtt.connection import Connection, DisconnectedError, wait
 from sensegate.pipelines.config import Config
 from sensegate.pipelines.counters import Counters
 from sensegate.pipelines.publisher import Publisher
+from sensegate.pipelines.rate_limit import BURST_S
 from sensegate.pipelines.router import Router
 from sensegate.pipelines.scores import take_score_messages
 from sensegate.storage.durable import DurablePipelines
@@ -17,6 +19,7 @@ from sensegate.storage.durable import DurablePipelines
 BURST_BYTES = 1 << 18  # a turn: some 250 of a wearable's messages
 MIN_SHARE_BYTES = 1 << 12  # for the rest, while urgent messages fill the turn
 BEHIND = 100  # messages in one read
+KEEPING_UP = 10  # messages in one turn; a broker with a backlog sends about 20 unacknowledged
 LINGER_S = 0.02  # the longest that a message waits for others to share its batch
 QUIET_S = 0.001
 CLOCK_STEP_S = 2.0
@@ -53,6 +56,7 @@ class Session:
         self._subscribing = self._started = self._crowded = False
         self._commits = CommitSchedule(len(self._links))
         self._clock_offset_s = time.time() - time.monotonic()
+        self._pauses = Pauses(time.monotonic())
 
     def reconfigure(self, config: Config) -> None:
         self._config, self._router = config, Router(config, self._pipelines, self._counters)
@@ -65,7 +69,9 @@ class Session:
             due = self._pipelines.next_due()
             commit_in_s = self._commits.due() - time.monotonic()
             longest_s = min(longest_s, due - time.time(), commit_in_s)
-        wait(self._links, 0.0 if self.publisher.checking else max(longest_s, 0.0), wake_fd)
+        began, longest_s = time.monotonic(), 0.0 if self.publisher.checking else max(longest_s, 0.0)
+        wait(self._links, longest_s, wake_fd)
+        self._pauses.note_wait(began, time.monotonic(), longest_s)
 
     def turn(self) -> None:
         began = time.monotonic()
@@ -99,7 +105,7 @@ class Session:
 
     def _receive(self, began: float) -> int:
         """Under load, wait up to 20 ms to fill a batch. A lone message runs at once."""
-        total = 0
+        total = alarm_total = 0
         while True:
             urgent = self._links[0].read(BURST_BYTES)
             behind = len(urgent) >= BEHIND
@@ -112,23 +118,30 @@ class Session:
             now = self._now()
             for message in (*urgent, *rest):
                 self._router.route(message, now)
-            total += len(urgent) + len(rest)
+            total, alarm_total = total + len(urgent) + len(rest), alarm_total + len(urgent)
             late = time.monotonic() - began > LINGER_S
             if late or behind or not (self._crowded and (urgent or rest)):
                 break
             if not wait(self._links, 0.0):
                 time.sleep(QUIET_S)
         self._crowded = total > 1
+        if alarm_total < KEEPING_UP:
+            self._pauses.note_kept_up(time.monotonic())
         return total
 
     def _now(self) -> float:
-        now = time.time()
-        step_s = now - time.monotonic() - self._clock_offset_s
+        """The time for the engines, whose timers are first told of any that they must not count."""
+        now, monotonic = time.time(), time.monotonic()
+        step_s, busy_s = now - monotonic - self._clock_offset_s, self._pauses.take_busy_s(monotonic)
         self._clock_offset_s += step_s
         if abs(step_s) > CLOCK_STEP_S:
             log.warning("this machine's clock jumped by %.0f s", step_s)
             self._pipelines.excuse(now, step_s)
             self._router.excuse(now, step_s)
+        elif busy_s and self._started:
+            self._pipelines.excuse(now, busy_s=busy_s)
+            if busy_s > BURST_S / 2:  # not for an overload, which a flood may be the cause of
+                self._router.excuse(now, busy_s)
         return now
 
     def _start(self) -> None:

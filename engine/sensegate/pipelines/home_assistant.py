@@ -76,6 +76,7 @@ def discovery(
         for name, component in readings.items()
     }
     components["problem"] = _problem(state)
+    components["coverage"] = _coverage(state)
     components["event"] = _event(event, event_types)
     if has_alarms:
         components["help"] = _help(topics, state, gateway_up)
@@ -176,6 +177,15 @@ def _problem(state_topic: str) -> Component:
         f" 'battery_low': {low} and not state.get('charging')}}",
     )
     return problem | why | {"state_topic": state_topic}
+
+
+def _coverage(state_topic: str) -> Component:
+    percent = "(state.coverage * 100) | round if state.get('coverage') is number else none"
+    return _measurement("Coverage", percent, "%") | {
+        "state_topic": state_topic,
+        "entity_category": "diagnostic",
+        "suggested_display_precision": 0,
+    }
 
 
 def _event(topic: str, event_types: Iterable[str]) -> Component:

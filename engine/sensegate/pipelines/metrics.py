@@ -1,10 +1,11 @@
 """`/metrics` for Prometheus, and `/health` for whatever restarts things."""
 
 import threading
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from statistics import fmean
 from typing import Any
 
 import msgspec
@@ -31,13 +32,18 @@ class _Readings(Collector):
     def collect(self) -> Iterable[Metric]:
         counters, owners = self._counters, self._owners()
         devices: Counter[str] = Counter()
+        coverage: dict[str, list[float]] = defaultdict(list)
         for owner in owners:
+            for name, engine in owner.engines.items():
+                coverage[name] += engine.coverage()
             devices.update({name: len(engine) for name, engine in owner.engines.items()})
         dropped = {
             (name, reason): count
             for name, reasons in dict(counters.dropped).items()
             for reason, count in dict(reasons).items()
         }
+        means = {name: fmean(shares) for name, shares in coverage.items() if shares}
+        least = {name: min(shares) for name, shares in coverage.items() if shares}
         shed = sum(owner.outbox.shed for owner in owners)
         waiting = sum(len(owner.outbox) for owner in owners)
         return [
@@ -47,6 +53,10 @@ class _Readings(Collector):
             _family(Counts, "events", "Events found", counters.events, "pipeline", "event_type"),
             _family(Counts, "shed_events", "Events that a full outbox shed", {(): shed}),
             _family(Levels, "devices", "Devices known", devices, "pipeline"),
+            _family(Levels, "coverage", "Mean share of five minutes watched", means, "pipeline"),
+            _family(
+                Levels, "least_coverage", "That of the least watched device", least, "pipeline"
+            ),
             _family(Levels, "lag_seconds", "Age of the latest sample", counters.lag_s, "pipeline"),
             _family(Levels, "outbox_depth", "Events that the broker lacks", {(): waiting}),
             _family(Levels, "load", "Share of the time spent working", {(): counters.load}),

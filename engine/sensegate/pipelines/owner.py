@@ -93,12 +93,12 @@ class Pipelines:
             self._changes.examples.append(example)
         self._commanded.add((pipeline, device))
 
-    def excuse(self, now: float, clock_step_s: float = 0.0) -> None:
-        """Say that no message could arrive since the last poll, or that the clock has jumped."""
+    def excuse(self, now: float, clock_step_s: float = 0.0, *, busy_s: float = 0.0) -> None:
+        """Say that messages could not be read for a while, or that the clock has jumped."""
         self.poll(self.polled)
         self.polled = now
         for engine in self.all_engines.values():
-            engine.excuse(now, clock_step_s)
+            engine.excuse(now, clock_step_s, busy_s=busy_s)
 
     def is_repeat(self, receipt: int, redelivered: bool) -> bool:
         """Whether a message was taken before a crash. Only a store can know of one."""

@@ -95,10 +95,10 @@ class DurablePipelines(Pipelines):
         self._records.append(Commanded(pipeline, device, now, command))
         self._save_now.add((pipeline, device))
 
-    def excuse(self, now: float, clock_step_s: float = 0.0) -> None:
-        self._records.append(Excused(self.polled, now, clock_step_s))
+    def excuse(self, now: float, clock_step_s: float = 0.0, *, busy_s: float = 0.0) -> None:
+        self._records.append(Excused(self.polled, now, clock_step_s, busy_s))
         before, gap_s = self.polled, now - self.polled
-        super().excuse(now, clock_step_s)
+        super().excuse(now, clock_step_s, busy_s=busy_s)
         self._clock.skip(before, now, self.history_s)
         self._note("clock_offset_s", self._clock.offset_s)
         if gap_s < 0:  # or these would wait for the clock to catch up

@@ -50,6 +50,7 @@ class Excused(Struct, array_like=True, tag=2):
     polled: float
     now: float
     clock_step_s: float
+    busy_s: float = 0.0
 
 
 Record = Pushed | Commanded | Excused

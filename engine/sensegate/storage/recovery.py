@@ -118,7 +118,7 @@ class _Replay:
         pipelines = self._pipelines
         if isinstance(record, Excused):
             pipelines.poll(record.polled)
-            pipelines.excuse(record.now, record.clock_step_s)
+            pipelines.excuse(record.now, record.clock_step_s, busy_s=record.busy_s)
             return
         key = record.pipeline, record.device
         if key in self._absent:
