@@ -11,6 +11,7 @@ from sensegate.core.channels import AXES, GRAVITY
 from sensegate.core.coverage import WINDOW_S, Coverage
 from sensegate.core.faults import Fault
 from sensegate.core.loop_check import LONGEST_LOOP_S, LoopCheck
+from sensegate.core.one_leg import OneLegCheck
 from sensegate.core.samples import Array, energy
 from sensegate.core.settings import StreamSettings
 
@@ -157,10 +158,17 @@ class ReportHealth(Struct, tag="reports"):
     too_fast_since: float = math.inf
     in_kmh: bool = False
     plausible_since: float = math.inf
+    one_leg: OneLegCheck = field(default_factory=OneLegCheck)
 
     def judge(
-        self, t: Array, values: Array, coverage: Coverage, settings: StreamSettings
+        self,
+        t: Array,
+        values: Array,
+        coverage: Coverage,
+        settings: StreamSettings,
+        own_cadence: Array | None = None,
     ) -> Iterator[int]:
+        """`own_cadence` is each row's cadence if the device counted it, and not the pedometer."""
         if not self.channels:
             self.channels = [ChannelLog(t.item(0), t.item(0)) for _ in values[0]]
         possible = settings.possible(values).tolist()
@@ -171,6 +179,8 @@ class ReportHealth(Struct, tag="reports"):
             ]
             if settings.speed_column is not None:
                 found.append(self._speed_fault(moment, row, settings))
+            if own_cadence is not None:
+                found.append(self._cadence_fault(moment, own_cadence.item(index), settings))
             if any(possible[index]):
                 coverage.add(moment, moment + settings.report_lasts_s)
             fault = faults.combined([each for each in found if each])
@@ -186,6 +196,12 @@ class ReportHealth(Struct, tag="reports"):
         """A silence of the whole device is no fault of any one channel."""
         for log in self.channels:
             log.seen_t, log.changed_t = log.seen_t + silence_s, log.changed_t + silence_s
+
+    def _cadence_fault(self, t: float, cadence: float, settings: StreamSettings) -> Fault | None:
+        if 0 <= cadence <= settings.high[settings.columns.index("cadence")]:
+            log = None if settings.speed_column is None else self.channels[settings.speed_column]
+            self.one_leg.note(t, cadence, log.value if log and t - log.seen_t < 10 else math.nan)
+        return self.one_leg.fault()
 
     def _speed_fault(self, t: float, row: list[float], settings: StreamSettings) -> Fault | None:
         """A jog in km/h is a possible number in m/s, but not for long, nor at that cadence."""

@@ -199,12 +199,15 @@ class Intake(Struct):
             self._judge_coverage(first, returns, settings)
 
         t, values = run.t, run.values
-        if settings.derives_cadence:
+        if settings.derives_cadence and isinstance(self.health, ReportHealth):
             values = values.copy()
             values[~settings.possible(values)[:, -3:].all(axis=1), -3:] = np.nan
-            t, values = self.pedometer.apply(t, values, settings.columns.index("cadence"))
+            t, values, own = self.pedometer.apply(t, values, settings.columns.index("cadence"))
+            changes = self.health.judge(t, values, self.coverage, settings, own_cadence=own)
+        else:
+            changes = self.health.judge(t, values, self.coverage, settings)
         start, fault = 0, self.health.fault
-        for end in self.health.judge(t, values, self.coverage, settings) if len(t) else ():
+        for end in changes if len(t) else ():
             self._use(t[start:end], values[start:end], False, fault, settings)
             start, fault = end, self.health.fault
             if fault and fault.mutes:
