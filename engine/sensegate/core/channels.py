@@ -25,6 +25,7 @@ CHANNELS = {
     "humidity": Channel("%", 0.0, 100.0),
     "light": Channel("lux", 0.0, 200_000.0),
     "co2": Channel("ppm", 100.0, 40_000.0),
+    "motion": Channel("", 0.0, 1.0),  # 1 while a motion sensor is triggered
     "cadence": Channel("steps/min", 0.0, 320.0),
     "stride": Channel("m", 0.0, 4.0),
     "speed": Channel("m/s", 0.0, 15.0),
