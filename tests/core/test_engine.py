@@ -172,3 +172,16 @@ def test_the_readmes_python_runs(capsys):
     x, y, z = np.concatenate([message.values for message in falling(T0)]).T
     exec(code, {"x": x, "y": y, "z": z})
     assert capsys.readouterr().out.startswith("fall ")
+
+
+def test_lessons_outlast_a_change_to_another_kind_of_model_and_back():
+    first, other, last = (Engine(excerpts.bundle(name)) for name in ("fall", "activity", "fall"))
+    for message in falling(T0):
+        first.push("w", message, message.t[-1])
+    first.poll(T0 + 15)
+    first.command("w", Command("false_alarm"))
+    other.restore("w", first.snapshot("w"))
+    other.poll(T0 + 30 * 86400)  # long enough for any other device to be forgotten
+    last.restore("w", other.snapshot("w"))
+    assert last.status("w")["learned"] == first.status("w")["learned"]
+    assert last.status("w")["learned"]["false_alarms"] == 1

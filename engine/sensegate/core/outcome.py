@@ -33,6 +33,7 @@ class Outcome(Struct, Generic[D]):
     cause: str | None = None
     broken: bool = False  # the model or the detector failed on the latest steps
     care: Care = field(default_factory=Care)
+    shelved: dict[str, bytes] = {}  # by kind: packed detectors with lessons, from earlier models
 
     def trace(
         self, steps: Steps, y: Tensor, attention: Tensor | None, settings: StreamSettings

@@ -34,7 +34,8 @@ class Stream:
     @property
     def precious(self) -> bool:
         """Whether it holds something that a person expects to find again."""
-        return self.outcome.care.precious or self.outcome.detector.has_learned()
+        outcome = self.outcome
+        return outcome.care.precious or outcome.detector.has_learned() or bool(outcome.shelved)
 
     def status(self, settings: StreamSettings) -> dict[str, Any]:
         status, coverage = self.outcome.status(settings), self.intake.coverage
@@ -62,6 +63,7 @@ class Snapshot(Struct, Generic[D], kw_only=True):
 
     format: int = FORMAT
     kind: str
+    learned: bool = True  # whether its detector has lessons; format 1 didn't say
     model: str
     timing: Timing
     lookahead: int
@@ -78,6 +80,7 @@ def freeze(stream: Stream, state: list[Tensor], model: str, settings: StreamSett
     return packing.pack(
         Snapshot(
             kind=settings.detector_kind,
+            learned=stream.outcome.detector.has_learned(),
             model=model,
             timing=timing,
             lookahead=manifest.lookahead,
@@ -98,18 +101,31 @@ def thaw(data: bytes, model: str, settings: StreamSettings) -> Snapshot[Any]:
             raise SensegateError(f"snapshot format {header.format} needs a newer sensegate")
         if header.format < FORMAT:
             data = packing.pack(upgrade(packing.unpack(data, dict)))
-        # Another kind's memory is of no use, and its package may no longer be installed.
+        # Another kind's memory is not decoded, since its package may no longer be installed.
         same_kind = header.kind == settings.detector_kind
         detector_type = settings.detector_type if same_kind else Detector
         generic: Any = Snapshot
         snapshot: Snapshot[Any] = packing.unpack(data, generic[detector_type])
+        if not same_kind:
+            _swap_detector(snapshot, data, settings)
     except (msgspec.DecodeError, KeyError, TypeError) as error:
         raise RefusedError("snapshot", f"damaged snapshot: {error}") from error
-    if not same_kind:
-        snapshot.outcome.detector = settings.detector_type()
     if snapshot.model != model:
         _rebuild(snapshot, settings)
     return snapshot
+
+
+def _swap_detector(snapshot: Snapshot[Any], data: bytes, settings: StreamSettings) -> None:
+    """What a wearer has taught is kept, in case the old kind of model comes back."""
+    outcome = snapshot.outcome
+    if snapshot.learned:
+        old = packing.unpack(data, dict)["outcome"]["detector"]
+        outcome.shelved[snapshot.kind] = packing.pack(old)
+    if shelved := outcome.shelved.pop(settings.detector_kind, None):
+        outcome.detector = packing.unpack(shelved, settings.detector_type)
+        outcome.detector.restart()
+    else:
+        outcome.detector = settings.detector_type()
 
 
 def _rebuild(snapshot: Snapshot[Any], settings: StreamSettings) -> None:
