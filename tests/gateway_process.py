@@ -20,8 +20,9 @@ def get(port, path):
 
 
 class Gateway:
-    def __init__(self, folder):
+    def __init__(self, folder, command=None):
         folder.mkdir()
+        self._command = [*(command or SENSEGATE), "run"]
         self.config, self.state = folder / "gateway.yaml", folder / "state"
         self._log, self.process = folder / "log", None
         self._log.touch()
@@ -40,7 +41,7 @@ class Gateway:
     def start(self, wait=True, **options):
         before = self.log.count("online at")
         with self._log.open("a") as log:
-            self.process = subprocess.Popen([*SENSEGATE, "run", self.config], stderr=log, **options)
+            self.process = subprocess.Popen([*self._command, self.config], stderr=log, **options)
         if wait:
             self.logs("online at", before + 1)
         return self

@@ -1,7 +1,7 @@
 """The bytes under paho: read in bursts, and written in one piece.
 
-paho reads a packet with three system calls and builds several objects for it, which costs as much
-as the model does. So incoming PUBLISH packets (MQTT 5, section 3.3) are taken out here, and paho
+paho reads a packet with three system calls and builds several objects for it, at a cost that
+docs/speed.md gives. So incoming PUBLISH packets (MQTT 5, section 3.3) are taken out here, and paho
 gets all the others as if from its socket.
 """
 
