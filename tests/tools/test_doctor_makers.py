@@ -154,6 +154,20 @@ def test_acceleration_in_any_shape(payload):
     assert "occupancy" not in loaded(examine(heard(messages))).pipelines
 
 
+def test_an_array_of_sensors_is_not_taken_for_samples_in_time():
+    den, hall = {"mac": "den", "ts": NOW, **ROOM}, {"mac": "hall", "ts": NOW, "temperature": 15}
+    first = [("tags", {"tags": [den, hall]})] * 3
+    assert read_next(first, [("tags", {"tags": [hall, den]})]) == {"den": ROOM}
+    assert "unused   tags.mac=hall.temperature" in examine(heard(first))
+
+
+def test_readings_that_were_saved_up_keep_their_stamps():
+    log = [{"ts": NOW + 60 * minute, "temp": 20 + minute} for minute in range(3)]
+    text = examine(heard([("den", {"log": log[:1]})]))
+    [samples] = through(text, "occupancy", heard([("den", {"log": log})]))["den"]
+    assert (samples.t - NOW).tolist() == [0, 60, 120]
+
+
 def test_a_room_tags_accelerometer_is_no_wearable():
     tag = [("ruuvi/den", {**ROOM, "accelX": 0, "accelY": 0, "accelZ": 1})] * 3
     assert list(loaded(examine(heard(tag, 10))).pipelines) == ["occupancy"]

@@ -145,6 +145,7 @@ UNDATED_MOTION = {
         "t,x,y,z,type", S, TOTAL, ["free fall", "acceleration", "braking", "user walks"] * 25
     ),
     "notes beside it": zipped({"gravity test.csv": table("t,x,y,z", S, TOTAL), "a.txt": "b\n1"}),
+    "a time in another language": table("x,y,z,Zeit (ms)", TOTAL, S * 1000),
     "Xsens": table("t,FreeAcc_X,FreeAcc_Y,FreeAcc_Z,Acc_X,Acc_Y,Acc_Z", S, LINEAR, TOTAL),
     "phyphox": zipped({"Raw Data.csv": phyphox("Acceleration", "m/s^2", TOTAL)} | META),
     "phyphox, several sensors": zipped(

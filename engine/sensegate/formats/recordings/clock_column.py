@@ -103,7 +103,8 @@ def _clock(column: Column, head: Column) -> Clock | None:
     exact = meaning.match is Match.EXACT
     if holds_numbers(head):
         kind, steady = _kind_of_numbers(head, unit)
-        possible = exact or (steady and (meaning is not _UNNAMED or kind is Kind.ABSOLUTE))
+        hinted = meaning is not _UNNAMED or conversion("t", unit) is not None  # as in `Zeit (s)`
+        possible = exact or (steady and (hinted or kind is Kind.ABSOLUTE))
     else:
         kind = _kind_of_date(column, unit)
         possible = exact or is_date(first) or bool(_TIME_OF_DAY.fullmatch(first))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from sensegate.core.channels import AXES
 from sensegate.formats.meanings import Meaning, channel_named, motion_named, plain, recognise, words
-from sensegate.formats.vocabulary import RADIO_WORDS, VALUE_KEYS
+from sensegate.formats.vocabulary import DEVICE_KEYS, RADIO_WORDS, VALUE_KEYS
 
 _MAX_KEYS = 200
 _MAX_ITEMS = 32
@@ -58,7 +58,7 @@ def _walk(node: Any, steps: Steps, names: Steps, siblings: dict[str, Any]) -> It
 
 
 def _items(node: list[Any], steps: Steps, names: Steps, siblings: dict[str, Any]) -> Iterator[Leaf]:
-    """An array is records by name, a vector, different things by position, or samples in time."""
+    """An array is records by name, a vector, several sensors, or samples in time."""
     items = node[:_MAX_ITEMS]
     objects = [item for item in items if isinstance(item, dict)]
     meaning = recognise(names[-1]) if names else None
@@ -69,12 +69,29 @@ def _items(node: list[Any], steps: Steps, names: Steps, siblings: dict[str, Any]
     elif len(node) == 3 and _is_vector(node, names) and not meaning:
         for index, axis in enumerate(AXES):
             yield from _walk(node[index], (*steps, str(index)), (*names, axis), {})
-    elif objects and objects[0].keys().isdisjoint(objects[-1]):
+    elif objects and not _are_samples(objects, names):
         for index, item in enumerate(items):
-            yield from _walk(item, (*steps, str(index)), names, {})
+            yield from _walk(item, (*steps, _selector(item) or str(index)), names, {})
     else:
         nested = isinstance(node[-1], dict | list)
         yield from _walk(node[-1], (*steps, "*") if nested else steps, names, siblings)
+
+
+def _are_samples(objects: list[dict[str, Any]], names: Steps) -> bool:
+    """Whether they are one sensor's readings over time, and not several sensors' of one time."""
+    keys, context = list(objects[-1])[:_MAX_KEYS], " ".join(names)
+    channels = {it.channel for key in keys if (it := recognise(key, context))}
+    in_time = not channels.isdisjoint(("t", *AXES)) or any(map(motion_named, keys))
+    return in_time and _selector(objects[0]) == _selector(objects[-1])
+
+
+def _selector(item: Any) -> str | None:
+    """The step that finds an object by its id, wherever in its array it comes."""
+    for key, name in list(item.items())[:_MAX_ITEMS] if isinstance(item, dict) else ():
+        is_id = plain(key) in (*DEVICE_KEYS, "id", "name") and isinstance(name, str)
+        if is_id and f"{key}{name}".isprintable() and "=" not in key:
+            return f"{key}={name[:_MAX_KEYS]}"
+    return None
 
 
 def _is_vector(node: list[Any], names: Steps) -> bool:
