@@ -17,6 +17,7 @@ from sensegate.core.health import (
     mark_watched,
     start_health,
 )
+from sensegate.core.merging import Merger
 from sensegate.core.pedometer import Pedometer
 from sensegate.core.runs import Dropped, Run, check_work
 from sensegate.core.samples import Array, Samples, energy, rounded
@@ -37,6 +38,7 @@ class Intake(Struct):
     health: Health
     arrived: float = math.nan  # when the newest usable sample or heartbeat did
     timeline: Timeline = field(default_factory=Timeline)
+    merger: Merger = field(default_factory=Merger)
     pedometer: Pedometer = field(default_factory=Pedometer)
     feeder: Feeder = field(default_factory=Feeder)
     coverage: Coverage = field(default_factory=Coverage)
@@ -62,6 +64,17 @@ class Intake(Struct):
         return self.coverage.shown if self.coverage.spans or begun else 0.0
 
     def push(
+        self, samples: Samples, now: float, settings: StreamSettings, dropped: Dropped
+    ) -> None:
+        if not settings.several_sensors:
+            self._push(samples, now, settings, dropped)
+            return
+        parts = self.merger.push(samples, now, settings.manifest)
+        self.trouble = self.merger.trouble() or self.trouble
+        for rows in parts:
+            self._push(rows, now, settings, dropped)
+
+    def _push(
         self, samples: Samples, now: float, settings: StreamSettings, dropped: Dropped
     ) -> None:
         t, values = samples.t, samples.select(settings.columns)

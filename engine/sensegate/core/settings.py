@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sensegate.core.channels import AXES, CHANNELS, DEVICE_CHANNELS, limits
 from sensegate.core.detectors import configure
 from sensegate.core.events import CARE_EVENTS, HEALTH_EVENTS
+from sensegate.core.merging import has_several_sensors
 from sensegate.core.samples import Array, rounded
 from sensegate.model.manifest import Feature, Manifest
 
@@ -42,6 +43,7 @@ class StreamSettings:
         self.longest_zeros_s = min(self.gap_s, FREE_FALL_S)
         self.report_lasts_s = min(manifest.hold_s or self.gap_s, self.silence_s)
         self.slow = manifest.resampling == "hold"
+        self.several_sensors = has_several_sensors(manifest)
         # From a waveform's sample to the model's answer for it.
         steps = 0 if self.slow else manifest.lookahead + manifest.hop
         self.answer_delay_s = steps / manifest.rate_hz

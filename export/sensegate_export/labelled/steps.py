@@ -5,9 +5,10 @@ from collections import Counter
 import numpy as np
 
 from sensegate.core.channels import limits
+from sensegate.core.merging import has_several_sensors, merge_recording
 from sensegate.core.resampling import onto_grid
 from sensegate.core.runs import in_order
-from sensegate.core.samples import Array
+from sensegate.core.samples import Array, Samples
 from sensegate.errors import SensegateError
 from sensegate.model.bundle import Tensor
 from sensegate.model.manifest import Manifest
@@ -40,7 +41,12 @@ def check_channels(recordings: list[Recording], manifest: Manifest) -> None:
 def stretches(recording: Recording, manifest: Manifest) -> list[tuple[Tensor, Array]]:
     """`x [steps, features]` and `labels [steps]` between each two resets of the state."""
     low, high = np.array([limits(feature) for feature in manifest.features]).T
-    t, values = recording.samples.stamps(), recording.samples.select(manifest.channels)
+    samples: Samples | None = recording.samples
+    if has_several_sensors(manifest):
+        samples = merge_recording(recording.samples, manifest.channels)
+    if samples is None:
+        raise SensegateError(f"{recording.name!r}: its sensors' times don't overlap")
+    t, values = samples.stamps(), samples.select(manifest.channels)
     said = ~np.isnan(values).all(axis=1)
     if not said.any():
         return []

@@ -17,6 +17,8 @@ from sensegate_export.labelled.folder import Folder
 from sensegate_export.labelled.split import Parts, Split, split
 from sensegate_export.training.schedule import Schedule
 
+MAX_LOST = 0.02  # the share of real episodes that fine-tuning may lose
+
 
 class Model(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     network: str = "streaming"
@@ -42,7 +44,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     features: Annotated[tuple[str | Feature, ...], Meta(max_length=256)] = ()
     data: Folder
     split: Split | None = None
-    max_lost: Annotated[float, Meta(ge=0, le=1)] = 0.02
+    max_lost: Annotated[float, Meta(ge=0, le=1)] = MAX_LOST
     model: Model = Model()
     training: Schedule = Schedule()
     detector: dict[str, Any] = {}

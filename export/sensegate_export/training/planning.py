@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from sensegate.core.channels import AXES, CHANNELS, limits
 from sensegate.core.detectors import configure
 from sensegate.core.faults import gravity_fault
+from sensegate.core.samples import Array, Samples
 from sensegate.errors import SensegateError
 from sensegate.model.manifest import Feature, Manifest
 from sensegate_export.datasets.recording import Recording
@@ -90,7 +91,7 @@ def _feature(given: str | Feature, recordings: list[Recording]) -> Feature:
 
 def _slowest_rate_hz(recordings: list[Recording]) -> float:
     """The usual rate of the slowest recording, so that the model expects nothing that one lacks."""
-    spacings = [np.diff(np.unique(each.samples.stamps())) for each in recordings]
+    spacings = [np.diff(np.unique(_pacing_stamps(each.samples))) for each in recordings]
     periods = []
     enough = min(max(map(len, spacings)), _ENOUGH_SAMPLES)
     for spacing in (each for each in spacings if len(each) >= max(enough, 1)):
@@ -102,6 +103,12 @@ def _slowest_rate_hz(recordings: list[Recording]) -> float:
     # A sensor is set to a round rate or a round period, and jitter hides that.
     rounded = (float(f"{rate_hz:.2g}"), 1 / float(f"{1 / rate_hz:.2g}"), float(f"{rate_hz:.4g}"))
     return next(near for near in rounded if abs(near / rate_hz - 1) < 0.003)
+
+
+def _pacing_stamps(samples: Samples) -> Array:
+    """The accelerometer's, if there is one: a gyroscope's between them don't double the rate."""
+    said = ~np.isnan(samples.select(AXES)).any(axis=1)
+    return samples.stamps()[said] if said.any() else samples.stamps()
 
 
 def _shows_gravity(
