@@ -3,7 +3,7 @@ import pytest
 
 from sensegate.core.resampling import onto_grid
 from sensegate.model.manifest import Timing
-from tests.toy import T0, toy
+from tests.toy import T0, Rig, toy
 
 FAST = Timing(rate_hz=25)
 SLOW = Timing(rate_hz=1 / 60, resampling="hold", max_gap_s=1800, hold_s=300)
@@ -67,3 +67,21 @@ def test_a_slow_but_even_stream_has_no_holes():
     t = np.arange(0, 10, 0.5)
     [(_, x)] = onto_grid(T0 + t, t[:, None], toy(optional=True).manifest)
     assert np.isfinite(x[13:]).all()
+
+
+@pytest.mark.parametrize("cut", range(1, 6))
+def test_motion_between_two_steps_is_seen_at_the_next(cut):
+    rig = Rig(toy(channels=("motion",), hop=1, rate_hz=1 / 60, resampling="hold"), reorder_s=0)
+    t, motion = T0 + np.array([0.0, 10, 20, 60, 120, 180]), np.array([0.0, 1, 0, 0, 0, 1])
+    for rows in (slice(cut), slice(cut, None)):
+        rig.send(t[rows], t[rows][-1], motion=motion[rows])
+    assert rig.y()[:, 0].tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize(("away_s", "total"), [(3000, 4), (9000, 2)])
+def test_a_gap_is_skipped_with_the_state_kept_for_as_long_as_the_model_asks(away_s, total):
+    timing = {"rate_hz": 1 / 60, "resampling": "hold", "max_gap_s": 600, "keep_state_s": 6000}
+    rig = Rig(toy(running_sum=True, hop=1, **timing), reorder_s=0)
+    for t in T0 + np.array([0, 60, away_s, away_s + 60]):
+        rig.send(t, t, a=1.0)
+    assert (len(rig.y()), rig.y()[-1, 0]) == (4, total)

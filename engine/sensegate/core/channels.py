@@ -1,5 +1,6 @@
 """The standard channels: their units, and the values that a working sensor can give."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sensegate.model.manifest import Feature
@@ -34,6 +35,11 @@ CHANNELS = {
 }
 
 _UNKNOWN = Channel("", -1e12, 1e12)  # its square still fits a float32
+
+
+def pulse_columns(channels: Sequence[str]) -> tuple[int, ...]:
+    """Those that may rise and fall again between two steps, and must still be seen."""
+    return tuple(index for index, name in enumerate(channels) if name == "motion")
 
 
 def limits(feature: Feature) -> tuple[float, float]:

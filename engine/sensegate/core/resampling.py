@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 from msgspec import Struct, field
+from numpy.typing import NDArray
 
 from sensegate.core.filtering import REACH, SLACK, Raw, filter_all, slack
 from sensegate.core.samples import Array
@@ -61,16 +62,19 @@ class Hold(Struct, tag="hold"):
 
     origin: float
     required: tuple[int, ...] = ()  # a step that lacks one of these features is left out
+    pulses: tuple[int, ...] = ()  # features whose step is their highest value since the last one
     made: int = 0
     latest: Array = field(default_factory=empty)  # [features]
     latest_t: Array = field(default_factory=empty)
     open_t: Array = field(default_factory=empty)  # steps short of a whole hop
     open_x: Array = field(default_factory=empty)
+    peaks: Array = field(default_factory=empty)  # [pulses], since the last step
 
     def push(self, t: Array, values: Array, timing: Timing, hop: int) -> tuple[Array, Tensor]:
         if not self.made:
             self.latest = self.latest_t = np.full(values.shape[1], np.nan)
             self.open_x = np.empty((0, values.shape[1]))
+            self.peaks = np.full(len(self.pulses), np.nan)
         nearest = np.floor((t - self.origin) * timing.rate_hz + 0.5 + SLACK)
         grid = np.arange(self.made, nearest[-1] + 1)
         report = nearest.searchsorted(grid)
@@ -81,6 +85,8 @@ class Hold(Struct, tag="hold"):
         rows = report + reported
         age_limit_s = (timing.hold_s or timing.gap_s) + SLACK / timing.rate_hz
         x = np.where(step_t[:, None] - known_t[rows] <= age_limit_s, known[rows], np.nan)
+        if self.pulses:
+            x[:, self.pulses] = np.fmax(x[:, self.pulses], self._peaks(values, rows))
         usable = ~np.isnan(x[:, self.required]).any(axis=1)
         step_t = np.concatenate((self.open_t, step_t[usable]))
         x = np.concatenate((self.open_x, x[usable]))
@@ -94,6 +100,13 @@ class Hold(Struct, tag="hold"):
     def rest(self, timing: Timing) -> tuple[Array, Tensor]:
         return self.open_t, self.open_x.astype(np.float32)
 
+    def _peaks(self, values: Array, rows: NDArray[np.intp]) -> Array:
+        """[steps, pulses]. `rows` says how many of the reports each step has seen."""
+        peaks = np.vstack((self.peaks, np.full((len(rows), len(self.pulses)), np.nan)))
+        np.fmax.at(peaks, rows.searchsorted(np.arange(len(values)) + 1), values[:, self.pulses])
+        self.peaks = peaks[-1]
+        return peaks[:-1]
+
     def _carry_forward(self, t: Array, values: Array) -> tuple[Array, Array]:
         """Each channel's last value and its time, before the reports and after each of them."""
         known = np.vstack((self.latest, values))
@@ -106,8 +119,10 @@ class Hold(Struct, tag="hold"):
 Resampler = Filter | Hold
 
 
-def start_resampler(timing: Timing, origin: float, required: tuple[int, ...] = ()) -> Resampler:
-    return Hold(origin, required) if timing.resampling == "hold" else Filter(origin)
+def start_resampler(
+    timing: Timing, origin: float, required: tuple[int, ...] = (), pulses: tuple[int, ...] = ()
+) -> Resampler:
+    return Hold(origin, required, pulses) if timing.resampling == "hold" else Filter(origin)
 
 
 def gaps(t: Array, gap_s: float) -> list[int]:

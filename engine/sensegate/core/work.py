@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from sensegate.core.backfill import Stretch
+from sensegate.core.channels import pulse_columns
 from sensegate.core.events import Finding
 from sensegate.core.filtering import Raw
 from sensegate.core.flatline import Flatline
@@ -117,9 +118,15 @@ class Feeder(Struct):
     def _resample(self, t: Array, x: Array, settings: StreamSettings) -> None:
         manifest = settings.manifest
         if breaks(self.fed_t, t.item(0), settings.gap_s):
-            self.restart(settings)
+            if breaks(self.fed_t, t.item(0), manifest.keep_state_s or 0.0):
+                self.restart(settings)
+            else:
+                self.decide(settings)
+                self.resampler = None
         if self.resampler is None:
-            self.resampler = start_resampler(manifest, t.item(0), settings.required)
+            self.resampler = start_resampler(
+                manifest, t.item(0), settings.required, pulse_columns(manifest.channels)
+            )
             self.origins = [*self.origins[1 - ORIGINS :], t.item(0)]
         if isinstance(self.resampler, Filter):
             if (raw := self.resampler.take(t, x, manifest.rate_hz, manifest.hop)).count:

@@ -40,6 +40,7 @@ class Timing(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     rate_hz: Rate
     resampling: Literal["filter", "hold"] = "filter"
     max_gap_s: Seconds | None = None
+    keep_state_s: Seconds | None = None  # a gap up to this is skipped, and the state is kept
     hold_s: Seconds | None = None  # how long a slow channel's value lasts; default `gap_s`
     silent_after_s: Seconds | None = None
     min_rate_hz: Annotated[float, Meta(ge=0)] = 0.0
@@ -47,7 +48,7 @@ class Timing(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
     @property
     def gap_s(self) -> float:
-        """The longest gap that is bridged. A longer one resets the state."""
+        """The longest gap that is bridged. A longer one resets the state, unless it is kept."""
         return self.max_gap_s or max(1.0, 15 / self.rate_hz)
 
     @property
