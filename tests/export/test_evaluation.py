@@ -154,5 +154,5 @@ def test_a_recording_that_the_engine_cannot_use_is_not_scored_as_quiet():
     bundle, zeros = toy(channels=("co2",), task="regression"), np.zeros(200)
     with pytest.raises(SensegateError, match="no numbers for 'co2', only for 'a'"):
         run_engine(bundle, [Recording("r", "s", Samples({"a": zeros}, t=0, rate_hz=25), zeros)])
-    with pytest.raises(SensegateError, match=r"no labelled sample.*check its unit"):
+    with pytest.raises(SensegateError, match=r"no labelled sample.*and its unit"):
         run_engine(bundle, [Recording("r", "s", Samples({"co2": zeros}, t=0, rate_hz=25), zeros)])
