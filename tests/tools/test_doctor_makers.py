@@ -168,6 +168,19 @@ def test_readings_that_were_saved_up_keep_their_stamps():
     assert (samples.t - NOW).tolist() == [0, 60, 120]
 
 
+@pytest.mark.parametrize(
+    ("topic", "first", "then"),
+    [
+        ("zigbee2mqtt/den", {"occupancy": False}, {"occupancy": True}),
+        ("den/binary_sensor/pir/state", "OFF", "ON"),
+        ("home/den/motion", "off", "on"),
+        ("den/up", {"data": {"motion": 0}}, {"data": {"motion": 4}}),
+    ],
+)
+def test_a_lone_motion_sensor_is_a_room(topic, first, then):
+    assert read_next([(topic, first)] * 2, [(topic, then)]) == {"den": {"motion": 1}}
+
+
 def test_a_room_tags_accelerometer_is_no_wearable():
     tag = [("ruuvi/den", {**ROOM, "accelX": 0, "accelY": 0, "accelZ": 1})] * 3
     assert list(loaded(examine(heard(tag, 10))).pipelines) == ["occupancy"]

@@ -13,9 +13,9 @@ from msgspec import Struct
 from sensegate.core.channels import AXES, CHANNELS, DEVICE_CHANNELS
 from sensegate.core.samples import Array, Samples
 from sensegate.errors import RefusedError, SensegateError
-from sensegate.formats.device_channels import beside_samples, with_device_values
-from sensegate.formats.limits import check_counts, parse_json
+from sensegate.formats.limits import check_counts
 from sensegate.formats.message import Message, Reading
+from sensegate.formats.status_channels import beside_samples, parse_json_or_flag, with_status_values
 from sensegate.formats.vocabulary import Convert, conversion, unit_names
 
 TimeUnit = Literal["s", "ms", "us", "ns", "iso"]
@@ -77,7 +77,7 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             Samples({"x": 0}, rate_hz=self.rate)  # refuses an impossible rate now, not per message
 
     def decode(self, message: Message) -> list[Reading]:
-        document = parse_json(message.payload)
+        document = parse_json_or_flag(message.payload)
         samples = self.samples(document)
         if samples is None:
             paths = ", ".join(path for field in self.fields().values() for path in field.paths)
@@ -89,7 +89,7 @@ class Mapping(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         fields = self.fields()
         found = {name: _first_found(document, field.paths) for name, field in fields.items()}
         channels = {}
-        for name, value in with_device_values(found).items():
+        for name, value in with_status_values(found).items():
             if value is not None:
                 convert = to_standard(name, fields[name].unit)
                 with np.errstate(all="ignore"):

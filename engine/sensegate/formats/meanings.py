@@ -173,6 +173,7 @@ def _judged(known: _Known, before: Words, after: Words, unit: str, exact: bool) 
     if _is_elsewhere(channel, before) or (match and unit and not conversion(channel, unit)):
         match = Match.DOUBTFUL
     trust = _trust(before + after, warms=channel in ("temperature", "humidity"))
+    trust += channel == "motion" and known.order > _KNOWN["pir"].order  # may be a derived state
     in_air = channel == "temperature" and any(
         map(vocabulary.AIR_THERMOMETER.fullmatch, before + after)
     )
@@ -185,7 +186,7 @@ def _is_elsewhere(channel: str, before: Words) -> bool:
     if vocabulary.OTHER_QUANTITY & {*before[-1:]}:
         return True
     if channel not in vocabulary.ROOM_CHANNELS:  # a wearable's own readings come from the body
-        return bool((vocabulary.ELSEWHERE - {"wrist", "body", "outdoor"}) & {*before})
+        return bool((vocabulary.ELSEWHERE - {"wrist", "body"}) & {*before})
     parts = [word for word in before if not word.isdigit() and word not in ("sensor", channel)]
     own_heat = channel == "temperature" and vocabulary.SELF_HEATING.search(" ".join(parts))
     return bool(own_heat or vocabulary.ELSEWHERE & {*before})

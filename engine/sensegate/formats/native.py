@@ -5,11 +5,11 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from sensegate.core.channels import AXES, CHANNELS, DEVICE_CHANNELS
+from sensegate.core.channels import AXES, CHANNELS
 from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError, SensegateError
-from sensegate.formats.device_channels import beside_samples, with_device_values
 from sensegate.formats.limits import check_counts, parse_json
+from sensegate.formats.status_channels import STATUS_CHANNELS, beside_samples, with_status_values
 
 _RESERVED = frozenset({"t", "rate", "unit"})
 _Column = float | list[float | None] | None
@@ -60,7 +60,7 @@ def _unusual(payload: bytes) -> dict[str, Any]:
     check_counts(1, len(document.keys() - _RESERVED))
     fields = {}
     for name, value in document.items():
-        if name in DEVICE_CHANNELS:
+        if name in STATUS_CHANNELS:
             fields[name] = value
             continue
         try:
@@ -72,7 +72,7 @@ def _unusual(payload: bytes) -> dict[str, Any]:
 
 
 def _channels(fields: dict[str, Any]) -> dict[str, Any]:
-    fields = with_device_values(fields)
+    fields = with_status_values(fields)
     count = max([len(value) for value in fields.values() if type(value) is list], default=1)
     check_counts(count, len(fields))
     channels = {}

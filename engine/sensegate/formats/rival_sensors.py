@@ -1,4 +1,7 @@
-"""One sensor for each channel of a room. Two that took turns would look like sudden changes."""
+"""One sensor for each channel of a room. Two that took turns would look like sudden changes.
+
+Motion sensors add up instead: a room has motion while any of them says so.
+"""
 
 from collections.abc import Callable, Collection
 from typing import NamedTuple
@@ -7,6 +10,7 @@ import numpy as np
 
 from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError
+from sensegate.formats.limits import MAX_DEVICES
 from sensegate.formats.meanings import channel_named
 from sensegate.formats.sources import DeviceSamples
 from sensegate.formats.vocabulary import ROOM_CHANNELS
@@ -33,14 +37,18 @@ def rank_sender(source: int, sender: str) -> Rank:
 class SensorChoice:
     """Remembers the best sender that has been heard for each device and channel."""
 
-    def __init__(self, channels: Collection[str] = ROOM_CHANNELS) -> None:
+    def __init__(self, channels: Collection[str] = (*ROOM_CHANNELS, "motion")) -> None:
         self._channels = frozenset(ROOM_CHANNELS).intersection(channels)
+        self._reads_motion = "motion" in channels
+        self._triggered: dict[str, dict[str, float]] = {}  # by device and sender: when last said
         self._chosen: dict[tuple[str, str], tuple[Rank, float]] = {}
         self._reported: set[tuple[str, Rank]] = set()
 
     def keep(self, part: DeviceSamples, source: int, now: float, refuse: Refuse) -> Samples | None:
         """The samples less any channel that a better sender gives, which is reported once."""
         samples = part.samples
+        if self._reads_motion and "motion" in samples.channels:
+            samples = self._with_other_motion(part, now)
         if self._channels.isdisjoint(samples.channels):
             return samples
         rank, kept = rank_sender(source, part.sender), list(samples.channels)
@@ -56,6 +64,26 @@ class SensorChoice:
             return samples
         channels = {name: samples.column(name) for name in kept}
         return Samples(channels, t=samples.t, rate_hz=samples.rate_hz) if kept else None
+
+    def _with_other_motion(self, part: DeviceSamples, now: float) -> Samples:
+        samples, motion = part.samples, part.samples.column("motion")
+        said = motion[~np.isnan(motion)]
+        if not len(said):
+            return samples
+        triggered = self._triggered.pop(part.device, {})
+        others = {
+            sender: at
+            for sender, at in list(triggered.items())[-MAX_DEVICES:]
+            if sender != part.sender and now - at < GIVEN_UP_S
+        }
+        triggered = others | ({part.sender: now} if said[-1] > 0 else {})
+        if triggered and len(self._triggered) < MAX_REMEMBERED:
+            self._triggered[part.device] = triggered
+        if not others:
+            return samples
+        channels = {name: samples.column(name) for name in samples.channels}
+        channels["motion"] = np.maximum(motion, 1.0)
+        return Samples(channels, t=samples.t, rate_hz=samples.rate_hz)
 
     def _remember(self, key: tuple[str, str], rank: Rank, now: float) -> None:
         self._chosen.pop(key, None)  # so that the first in the dict is the longest unheard

@@ -10,10 +10,13 @@ import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from sensegate.core.channels import AXES, GRAVITY, GYRO_AXES
 from sensegate.core.samples import Array
 
 ROOM_CHANNELS = ("temperature", "humidity", "light", "co2")
+FLAG_CHANNELS = ("motion", "charging", "worn")  # 0 or 1, which may be written as in FLAGS
 
 
 def _words(*texts: str) -> frozenset[str]:
@@ -50,6 +53,7 @@ NAMES = {
         "lx lum",
     ),
     "co2": Names("co2 carbondioxide indoorco2 co2concentration co2level rco2 co2ppm:ppm"),
+    "motion": Names("motion motiondetected pir:count presence:count occupancy:count"),
     "cadence": Names(
         "cadence runcadence runningcadence", "cad steprate:spm stepsperminute:spm spm:spm"
     ),
@@ -69,6 +73,8 @@ NAMES = {
     "charging": Names("charging", "batterystate chargestate"),
     "worn": Names("worn", "onbody onwrist wearing"),
 }
+# Makers call a motion sensor by these too, but in a file they usually name the true answer.
+LABEL_WORDS = _words("occupancy presence")
 TIME_WORDS = _words("time timestamp date datetime epoch epoc unix utc elapsed stamp ts uptime")
 # A name that holds one of these at least looks like that channel.
 STEMS = {stem: stem for stem in ("temperature", "humidity", "co2", "cadence")} | {
@@ -93,7 +99,7 @@ RADIO_WORDS = _words(
 GENERIC_LEVELS = _words(
     "state status stat data telemetry tele json up uplink rx rpc event events sensor sensors value",
     "values reading readings measurement measurements report message messages payload out update",
-    "env environment climate imu motion",
+    "env environment climate imu",
 )
 # In a table with a row for each sensor and time: the reading, its unit, and what it is of.
 VALUE_KEYS = ("value", "state", "reading", "val", "mean", "measurementvalue", "v")
@@ -163,8 +169,10 @@ SELF_HEATING = re.compile(
 SELF_HEATING_KEYS = re.compile(r"acc|gyr|a[xyz]$|a?power$|energy|aenergy")
 
 FLAGS = {
-    **dict.fromkeys(("true", "on", "yes", "charging", "full", "worn"), 1.0),
-    **dict.fromkeys(("false", "off", "no", "unplugged", "discharging", "not charging"), 0.0),
+    **dict.fromkeys(("true", "on", "yes", "charging", "full", "worn", "detected"), 1.0),
+    **dict.fromkeys(
+        ("false", "off", "no", "unplugged", "discharging", "not charging", "clear"), 0.0
+    ),
 }
 
 Convert = Callable[[Array], Array]
@@ -232,6 +240,7 @@ _UNITS: dict[str, dict[str, Convert]] = {
     "humidity": {"% %rh rh% rh percent pct /100": _SAME, "fraction 0-1 /": _times(100)},
     "light": {"lux lx": _SAME, "klux klx": _times(1000), "fc footcandles": _times(10.76391)},
     "co2": {"ppm ppmv": _SAME, "ppb": _over(1000), "% vol%": _times(10_000)},
+    "motion": {"count": np.sign},  # of detections since the last report
     "cadence": {
         "spm steps/min steps/minute 1/min": _SAME,
         "rpm strides/min": _times(2),

@@ -32,7 +32,7 @@ _BUILT_IN = {
     "sensor-logger": Preset(sensor_logger.decode, "sensor-logger/#"),
     "sensor-spot": Preset(sensor_spot.decode, "android/sensor/#"),
     "zigbee2mqtt": Preset(zigbee2mqtt.decode, "zigbee2mqtt/#"),
-    "esphome": Preset(esphome.decode, "+/sensor/+/state"),
+    "esphome": Preset(esphome.decode, "+/+/+/state"),
     "tasmota": Preset(tasmota.decode, "tele/+/SENSOR"),
     "airgradient": Preset(airgradient.decode, "airgradient/readings/+"),
     "senml": Preset(senml.decode),

@@ -1,10 +1,11 @@
-"""ESPHome: a bare value on `<node>/sensor/<id>/state`. The id says what it measures."""
+"""ESPHome: a bare value on `<node>/<kind>/<id>/state`. The id says what it measures."""
 
-from sensegate.core.channels import DEVICE_CHANNELS
 from sensegate.formats.limits import parse_json
 from sensegate.formats.mapping import Field, Mapping
 from sensegate.formats.meanings import battery_unit, channel_named
 from sensegate.formats.message import Message, Reading
+from sensegate.formats.status_channels import STATUS_CHANNELS
+from sensegate.formats.vocabulary import FLAG_CHANNELS
 
 
 def decode(message: Message) -> list[Reading]:
@@ -19,10 +20,12 @@ def _read(node: str, kind: str, sensor: str, payload: bytes) -> list[Reading]:
     if not meaning or not payload:
         return []
     channel, unit = meaning.channel, meaning.unit or meaning.usual_unit or None
-    if kind == "binary_sensor" and channel not in ("charging", "worn"):
+    if kind == "binary_sensor" and channel not in FLAG_CHANNELS:
         return []  # such as a lamp's state, or a warning of low battery
+    if kind == "sensor" and channel == "motion":
+        return []  # such as a radar's distance or energy
     text = payload[:40].decode(errors="replace")
-    value = text if channel in DEVICE_CHANNELS else parse_json(payload)
+    value = text if channel in STATUS_CHANNELS else parse_json(payload)
     samples = Mapping(channels={channel: Field(".", unit)}).samples(value)
     if samples is None:
         return []

@@ -13,6 +13,7 @@ from sensegate.formats.limits import MAX_DEVICES, check_counts, parse_json
 from sensegate.formats.mapping import to_standard
 from sensegate.formats.meanings import channel_named
 from sensegate.formats.message import Message, Part, Reading, Rows, from_rows
+from sensegate.formats.vocabulary import FLAG_CHANNELS
 
 _VERSIONS = (10, 26)  # 26 adds the secondary units (RFC 9100)
 _ABSOLUTE_S = 2**28  # a smaller time counts from now
@@ -87,11 +88,11 @@ def _measurement(record: _Record, now: float) -> tuple[str, str, float, float] |
     unit = record.u or record.bu
     device, name = _split(record, unit)
     channel = _channel(name)
-    if record.vb is not None and channel in ("charging", "worn"):
+    if record.vb is not None and channel in FLAG_CHANNELS:
         value = float(record.vb)
     elif record.v is None or not name or (channel == "battery" and unit in ("V", "mV")):
         return None
-    elif channel in ("charging", "worn", None):
+    elif channel is None or channel in FLAG_CHANNELS:
         value = record.bv + record.v
     else:
         with np.errstate(all="ignore"):

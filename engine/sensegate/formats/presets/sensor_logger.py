@@ -11,9 +11,9 @@ from msgspec import Struct
 from sensegate.core.channels import AXES, GRAVITY, GYRO_AXES
 from sensegate.core.samples import MAX_STAMP_S, Array
 from sensegate.errors import RefusedError
-from sensegate.formats.device_channels import device_value
 from sensegate.formats.limits import check_counts, parse_json
 from sensegate.formats.message import Message, Part, Reading, Rows, from_rows
+from sensegate.formats.status_channels import status_value
 
 _WRIST = [f"{part}{axis}" for part in ("acceleration", "gravity") for axis in "XYZ"]
 _WRIST_ROTATION = [f"rotationRate{axis}" for axis in "XYZ"]
@@ -107,7 +107,7 @@ def _battery(sensors: _Sensors) -> _Table:
     """The level is a fraction, or -1 if unknown. The state `full` means still plugged in."""
     t, level = _table(sensors["battery"], ["batteryLevel"])
     percent = np.where((level >= 0) & (level <= 1), level * 100, np.nan)
-    states = [device_value(entry.values.get("batteryState")) for entry in sensors["battery"]]
+    states = [status_value(entry.values.get("batteryState")) for entry in sensors["battery"]]
     return t, np.column_stack([percent, np.array(states, float)])
 
 

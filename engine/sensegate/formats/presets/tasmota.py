@@ -16,13 +16,14 @@ _ROOMS = {
     unit: Mapping(
         channels={
             **{channel: channel for channel in (*ROOM_CHANNELS, "battery")},
+            "motion": Field("motion", "count"),
             "temperature": Field("temperature", unit),
         }
     )
     for unit in "CF"
 }
 # Makers scale a Zigbee sensor's illuminance in different ways, and Tasmota passes it on as it is.
-_ZIGBEE = ("temperature", "humidity", "co2", "battery")
+_ZIGBEE = ("temperature", "humidity", "co2", "motion", "battery")
 
 
 def decode(message: Message) -> list[Part]:

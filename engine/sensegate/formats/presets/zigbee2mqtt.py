@@ -12,6 +12,7 @@ _ROOM = Mapping(
         # Before version 2, `illuminance` was a raw count wherever both were sent.
         "light": Field(("illuminance_lux", "illuminance")),
         "co2": "co2",
+        "motion": Field(("occupancy", "presence", "motion")),
         "battery": "battery",
     }
 )

@@ -13,7 +13,8 @@ from sensegate.errors import SensegateError
 from sensegate.formats.meanings import Match, Meaning, plain
 from sensegate.formats.recordings.cells import Column, Table
 from sensegate.formats.recordings.options import Options
-from sensegate.formats.vocabulary import FLAGS, conversion
+from sensegate.formats.status_channels import STATUS_CHANNELS
+from sensegate.formats.vocabulary import FLAG_CHANNELS, FLAGS, LABEL_WORDS, conversion
 
 STANDARD = frozenset({*CHANNELS, *DEVICE_CHANNELS})
 
@@ -44,7 +45,7 @@ class Candidates(NamedTuple):
         if channel in self.told:
             return self.told[channel]
         best, *others = self.found[channel]
-        if others and channel not in DEVICE_CHANNELS:
+        if others and channel not in STATUS_CHANNELS:
             check_no_tie(channel, best, others[0])
         return best
 
@@ -62,6 +63,8 @@ def find_candidates(tables: Sequence[Table], options: Options, label: str | None
         meaning = column.meaning
         if not meaning or meaning.channel == "t" or options.skips(meaning.channel):
             continue
+        if meaning.channel == "motion" and _is_label(column):
+            continue
         own_name = column.name.lower()
         if column.header == label or (options.names(own_name) and own_name not in STANDARD):
             continue
@@ -77,6 +80,12 @@ def find_candidates(tables: Sequence[Table], options: Options, label: str | None
     return Candidates(dict(found), told, doubtful)
 
 
+def _is_label(column: Column) -> bool:
+    """`Occupancy` is the true answer, which no model may see. `binary_sensor.occupancy` is not."""
+    name = plain(f"{column.table.context} {column.header}")
+    return any(word in name for word in LABEL_WORDS) and "binarysensor" not in name
+
+
 def _is_usable(choice: Choice, options: Options) -> bool:
     """A loosely named column must hold numbers: `light.office` is a lamp, on or off."""
     column, meaning, _ = choice
@@ -85,7 +94,7 @@ def _is_usable(choice: Choice, options: Options) -> bool:
     if meaning.match is Match.EXACT and not column.is_series:
         return True
     cells = [cell.lower() for _, cell in islice(column.filled(), 10)]
-    is_flag = meaning.channel in ("charging", "worn") and not FLAGS.keys().isdisjoint(cells)
+    is_flag = meaning.channel in FLAG_CHANNELS and not FLAGS.keys().isdisjoint(cells)
     is_number = any(re.match(r"[-+−]?[.,]?\d", cell) for cell in cells)
     return (is_flag or is_number) and (options.seeks(meaning.channel) or bool(column.table.part))
 

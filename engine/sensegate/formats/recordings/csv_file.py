@@ -20,6 +20,7 @@ from sensegate.formats.recordings.series import split_series
 from sensegate.formats.recordings.stamps import UNIX_S
 from sensegate.formats.recordings.timing import Clocks
 from sensegate.formats.recordings.values import numbers_or_none, read_values, settle_units
+from sensegate.formats.status_channels import STATUS_CHANNELS
 
 log = logging.getLogger(__name__)
 
@@ -76,7 +77,7 @@ class _Reading:
             self.channels[choice.column.table][channel] = read_values(choice)
             self._used[choice.column] = choice
         except SensegateError as error:
-            if channel not in DEVICE_CHANNELS or choice.told:
+            if channel not in STATUS_CHANNELS or choice.told:
                 raise
             log.warning("%s; the column is left out", error)
 

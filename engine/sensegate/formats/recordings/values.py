@@ -13,7 +13,7 @@ from sensegate.formats.meanings import battery_unit, plain
 from sensegate.formats.recordings.cells import Column, is_number
 from sensegate.formats.recordings.columns import STANDARD, Choice
 from sensegate.formats.recordings.track import steps_per_minute, typical
-from sensegate.formats.vocabulary import FLAGS, conversion, is_pace, unit_names
+from sensegate.formats.vocabulary import FLAG_CHANNELS, FLAGS, conversion, is_pace, unit_names
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def read_values(choice: Choice, acceleration_unit: str | None = None) -> Array:
         column = column.rewritten(_pace(cell, unit) for cell in column.cells)
     elif quantity == "speed" and plain(column.name) == "pace" and not unit:
         raise column.error(column.first()[0], f"in no unit; {column.unit_fix('speed', 'min/km')}")
-    elif quantity in ("charging", "worn"):
+    elif quantity in FLAG_CHANNELS:
         column = column.rewritten(str(FLAGS.get(cell.lower(), cell)) for cell in column.cells)
     values = column.numbers()
     if quantity == "speed":

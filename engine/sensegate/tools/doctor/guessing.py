@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sensegate.core.channels import AXES, DEVICE_CHANNELS
-from sensegate.formats.device_channels import device_value
 from sensegate.formats.mapping import PER_SECOND, Field, Mapping, Naming, Stamp, TimeUnit
 from sensegate.formats.meanings import Match, Meaning, battery_unit, measures_own_heat, plain
-from sensegate.formats.vocabulary import RATE_KEYS, UNIT_KEYS, conversion
+from sensegate.formats.status_channels import status_value
+from sensegate.formats.vocabulary import FLAG_CHANNELS, RATE_KEYS, UNIT_KEYS, conversion
 from sensegate.tools.doctor.device_names import device_key, device_level, subject
 from sensegate.tools.doctor.leaves import Leaf, Steps, leaves
 
@@ -74,8 +74,12 @@ def _meaning(history: list[Leaf]) -> Meaning | None:
     if meaning is None or meaning.channel == "t" or (not leaf.steps and meaning.channel in AXES):
         return None
     channel = meaning.channel
-    if channel in ("charging", "worn"):
-        return meaning if device_value(leaf.value) in (0, 1) else None
+    if channel == "motion" and len(numbers):  # the next message may count several detections
+        is_count = np.array_equal(numbers, np.abs(numbers).round())
+        return meaning._replace(unit="count") if is_count else None
+    if channel in FLAG_CHANNELS:
+        meaning = meaning._replace(unit="")
+        return meaning if status_value(leaf.value) in (0, 1) else None
     if not len(numbers):
         return None
     stated = (str(text) for key, text in leaf.siblings.items() if plain(key) in UNIT_KEYS)

@@ -25,7 +25,7 @@ _NEEDS: dict[str, list[set[str]]] = {
     "fall": [set(AXES)],
     "activity": [set(AXES)],
     "pace": [{"cadence"}, {"speed"}, {"stride"}],
-    "occupancy": [{"co2"}, {"light"}, {"temperature"}, {"humidity"}],
+    "occupancy": [{"co2"}, {"light"}, {"temperature"}, {"humidity"}, {"motion"}],
 }
 
 Document = dict[str, Any]

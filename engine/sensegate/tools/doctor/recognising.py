@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from sensegate.core.channels import CHANNELS
 from sensegate.errors import RefusedError, SensegateError
 from sensegate.formats.device_ids import device_from_name
-from sensegate.formats.limits import parse_json
 from sensegate.formats.mapping import Mapping
 from sensegate.formats.presets import PRESETS
 from sensegate.formats.sources import Source
+from sensegate.formats.status_channels import parse_json_or_flag
 from sensegate.formats.topic_filters import wildcards
 from sensegate.mqtt.listening import Heard
 from sensegate.tools.doctor import measuring
@@ -65,7 +65,8 @@ def recognise(messages: list[Heard], native_filter: str) -> Trial | None:
     for name, preset in PRESETS.items():
         if preset.topic and wildcards(preset.topic, topic) is not None:
             misused = attempt(Source(format=name), messages)
-            if misused.devices or not misused.refusals:
+            # A filter of nothing but wildcards also matches other makers' topics.
+            if misused.devices or not (misused.refusals or preset.topic.startswith("+/+/")):
                 return misused
     for name in (*_DISTINCT, *["tasmota"] * topic.endswith("/SENSOR")):
         trial = attempt(Source(format=name), messages[:20])
@@ -84,7 +85,7 @@ def parse(messages: list[Heard]) -> list[Parsed]:
     parsed = []
     for message in messages[:MAX_STUDIED]:
         with suppress(RefusedError):
-            parsed.append(Parsed(parse_json(message.payload), message.at))
+            parsed.append(Parsed(parse_json_or_flag(message.payload), message.at))
     return parsed
 
 
