@@ -66,7 +66,7 @@ def test_the_command_gives_a_setting_its_cost_and_a_warning(tmp_path, capsys):
         ({}, {"budget": "0/day"}, "above zero"),
         ({}, {"model": "occupancy"}, "not a fall model"),
         ({"seconds": 20}, {}, "too little"),
-        ({"gravity": 1}, {}, "g may be sent as m/s²"),
+        ({"gravity": 1}, {}, "probably in g"),
     ],
 )
 def test_what_cannot_be_calibrated_is_refused(tmp_path, recording, options, cause):
