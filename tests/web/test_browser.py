@@ -136,6 +136,7 @@ def test_the_empty_overviews_command_gives_a_live_signal(own_home, serve, page):
             until(lambda: drawn(page, "Acceleration")["x"]["x"][-1] > first, "newer samples")
             until(lambda: len(drawn(page, "Model's score")["fall"]["y"]) > 50, "scores")
             expect(page.get_by_text("Sensor OK")).to_be_visible()
+            expect(page.locator("#coverage dd")).to_have_text(re.compile(r"^(9\d|100)%$"))
         finally:
             pasted.send_signal(signal.SIGINT)
     assert pasted.returncode == 0

@@ -111,7 +111,8 @@ def test_the_card_says_how_the_wearer_is_now():
     ("changes", "title"),
     [
         ({}, "Being watched"),
-        ({"health": "fault"}, "Not watched"),
+        ({"health": "fault"}, "Not watched reliably"),
+        ({"coverage": 0}, "Not watched"),
         ({"health": "silent"}, "Not watched"),
         ({"paused_until": T0}, "Paused"),
         ({"charging": True}, "On its charger"),
@@ -144,6 +145,7 @@ def test_a_users_own_alarm_that_is_answered_but_not_over_is_not_called_ok():
         roster(mirror, "w1")
         return device_rows(mirror, [KEY], 0.0)[0].groups
 
+    groups_after(-5, 0.1)
     levels = (0.1, 0.9, 0.1)
     assert [*map(groups_after, (0, 5, 10), levels)] == [["ok"], ["going_on"], ["ok"]]
 

@@ -14,10 +14,11 @@ from sensegate.core.events import Event
 from sensegate.core.playback import play
 from sensegate.errors import SensegateError
 from sensegate.formats.recordings import write_csv
-from sensegate.picture.panels import MAX_POINTS
+from sensegate.picture.panels import MAX_POINTS, example_panels
 from sensegate.picture.png import Plot
 from sensegate.picture.run import add_up
 from sensegate.picture.timeline import timeline_panels
+from sensegate.web import words
 from tests.excerpts import bundle, recording
 from tests.toy import T0, toy
 from tests.web.home import SEIZURE
@@ -79,6 +80,19 @@ def test_a_users_own_alarm_is_marked_and_shown_close_up():
     assert drawn[-1][1].get_xlabel().startswith("seconds from the seizure at 10.0 seconds")
 
 
+def test_a_hole_before_an_alarm_is_a_break_in_its_lines():
+    model = toy(
+        channels=("x", "y", "z"), optional=True, max_gap_s=4.0, task="binary", detector=SEIZURE
+    )
+    t = np.delete(np.arange(300) / 25, slice(175, 200))
+    channels = {"x": 0 * t, "y": 9.8 + t / 1e3, "z": np.where(t < 10, 0.1, 0.9)}
+    [example] = play(model, {"d": Samples(channels, t=T0 + t)})["d"].examples
+    [panel] = example_panels(example)
+    absent = panel.lines[1].t[np.isnan(panel.lines[1].values)]
+    assert (absent.min(), absent.max()) == pytest.approx((-3, -2), abs=0.2)
+    assert "was 1.0 g. Where a line breaks" in words.example_caption([panel])
+
+
 def test_a_run_shows_where_its_pace_was_estimated_and_breaks_at_a_stop():
     events = [
         event(0.0, "pace", pace_s_per_km=300, source="measured"),
@@ -129,7 +143,7 @@ def test_replay_prints_the_same_events_and_writes_a_png(tmp_path, capsys, second
 
 
 @pytest.mark.parametrize(
-    ("name", "files", "publish", "words"),
+    ("name", "files", "publish", "said"),
     [
         ("walk.csv", 1, None, "a .png file"),
         ("none/out.png", 1, None, "no folder"),
@@ -137,6 +151,6 @@ def test_replay_prints_the_same_events_and_writes_a_png(tmp_path, capsys, second
         ("out.png", 1, "mqtt://127.0.0.1", "--publish"),
     ],
 )
-def test_a_plot_that_cannot_be_made_is_refused_first(tmp_path, name, files, publish, words):
-    with pytest.raises(SensegateError, match=words):
+def test_a_plot_that_cannot_be_made_is_refused_first(tmp_path, name, files, publish, said):
+    with pytest.raises(SensegateError, match=said):
         replay([tmp_path / "unread.csv"] * files, "fall", plot=tmp_path / name, publish=publish)

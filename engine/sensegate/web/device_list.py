@@ -78,15 +78,12 @@ def device_rows(mirror: Mirror, keys: Iterable[Key], now: float) -> list[Row]:
 
     def row(key: Key) -> Row:
         device = mirror.device(key)
-        health = device.state.health if device.state and device.listed >= trusted_since else ""
-        if health == "ok" and device.arrived is None:  # only a command has made it known
-            health = ""
         incidents, down = mirror.incidents.of(key), device.state and device.state.down
         alarms = [incident for incident in incidents if incident.open]
         return Row(
             device,
             mirror.wearers.get(key),
-            health if health in ("fault", "silent", "ok") else "unknown",
+            _health(device) if device.listed >= trusted_since else "unknown",
             None if device.arrived is None else now - device.arrived,
             sorted(alarms, key=lambda incident: (incident.urgency, incident.alarm.t)),
             any(incident.going_on for incident in incidents) if down is None else bool(down),
@@ -108,6 +105,15 @@ def list_devices(mirror: Mirror, search: str, group: str, page: int, now: float)
 def matches(search: str, key: Key, name: str) -> bool:
     """Whether each word is in the wearer's name or the device's, whatever its case and accents."""
     return all(word in _folded(f"{name} {key[0]}/{key[1]}") for word in _folded(search).split())
+
+
+def _health(device: Device) -> str:
+    """A new device starts as `ok`, even if all that came was a command or one sample."""
+    state = device.state
+    if state and state.health in ("fault", "silent"):
+        return state.health
+    watched = state and state.health == "ok" and device.arrived is not None and state.coverage != 0
+    return "ok" if watched else "unknown"
 
 
 def _place(row: Row) -> tuple[int, bool, str, str]:

@@ -25,15 +25,16 @@ def status(row: Row, model: Model | None, gateway_online: bool) -> Status:
     if not gateway_online:
         return Status("unknown", "Can't tell", "The gateway is not answering.")
     if state is None or (row.health == "unknown" and not time_off(state)):
-        return Status("silent", "Not watched", "The gateway has heard nothing from their device.")
+        return Status("silent", "Not watched", "The gateway has had no signal from their device.")
     if row.going_on:
         blind = "" if row.health == "ok" else " The sensor can't tell what is happening now."
         return Status("alarm", decision(state, model), f"It has not been seen to end.{blind}")
     if reason := time_off(state):
         return Status("paused", reason, "They are not being watched.", state.paused_until)
-    if row.health != "ok":
-        tone: Literal["fault", "silent"] = "fault" if row.health == "fault" else "silent"
-        return Status(tone, "Not watched", words.full_sentence(row.cause or row.health))
+    if row.health == "fault":  # which may be as little as a lossy link
+        return Status("fault", "Not watched reliably", words.full_sentence(row.cause or "fault"))
+    if row.health == "silent":
+        return Status("silent", "Not watched", words.full_sentence(row.cause or "silent"))
     return Status("ok", "Being watched")
 
 
@@ -58,12 +59,13 @@ def decision(state: State, model: Model | None) -> str:
     return words.sentence(words.measurement(measured)) or resting
 
 
-def missed(model: Model | None) -> str:
+def missed(row: Row, model: Model | None) -> str:
     """What a broken device would miss. Nothing if its model raises no alarm."""
     if not (model and (alarms := model.settings().alarm_events())):
         return ""
     name = alarms[0].replace("_", " ")
-    return f"{'An' if name[0] in 'aeiou' else 'A'} {name} would be missed"
+    article, verb = "An" if name[0] in "aeiou" else "A", "may" if row.health == "fault" else "would"
+    return f"{article} {name} {verb} be missed"
 
 
 def battery(state: State | None) -> str:
