@@ -32,6 +32,10 @@ class Habit(Struct):
         """Whether a message that arrives now belongs to the latest upload."""
         return now - self.arrived < self.message_s / 2
 
+    def is_first_upload(self, now: float) -> bool:
+        """Whether all that the device has ever sent, a second or more, has come in one burst."""
+        return self.in_burst(now) and self.upload_s >= 1 and not self.previous_upload_s
+
     def note_message(self, span_s: float, now: float) -> None:
         if now - self.arrived >= self.message_s / 2:
             self.previous_upload_s, self.upload_s = self.upload_s, 0.0

@@ -195,6 +195,9 @@ class Intake(Struct):
                     t, recheck = stretch.run.t, stretch.recheck
                     near = t[(t > recheck.first - 0.5) & (t < recheck.last + 0.5)]
                     mark_watched(near, -math.inf, self.coverage)
+            if isinstance(self.health, WaveformHealth) and not self.silent:
+                judged_t = max(self.health.closed_t, self.timeline.stream.heartbeat_t)
+                self.coverage.measure(judged_t)
         else:
             return False
         return True

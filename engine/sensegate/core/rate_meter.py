@@ -6,6 +6,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from sensegate.core.resampling import empty
+from sensegate.core.runs import Run
 from sensegate.core.samples import MAX_RATE_HZ, Array
 
 PAUSE_S = 2.0  # a message this overdue follows a pause or a loss, which says nothing of the rate
@@ -39,17 +40,19 @@ class RateMeter(Struct):
     mark: float = math.nan  # the latest message's stamp or arrival
     count: int = 0  # its samples
     edge: Array = field(default_factory=empty)  # its last one
+    lag_s: float = 0.0  # from its stamp to its arrival
     breaks: int = 0  # messages in a row whose values did not carry on from the one before
     open_s: float = 0.0
     open_count: int = 0
     spans: list[tuple[float, int]] = []  # seconds and samples
 
-    def by_stamp(self, stamp: float, values: Array, declared_s: float, filling: bool) -> float:
+    def by_stamp(self, run: Run, filling: bool) -> float:
         """The period of a message with one stamp and a rate. `filling`: a backlog is coming in."""
+        stamp, values, declared_s, lag_s = run.first, run.values, run.period_s, self.lag_s
         if declared_s != self.declared_s:
             self._declare(declared_s)
         elapsed_s, count, edge = stamp - self.mark, self.count, self.edge
-        self.mark, self.count, self.edge = stamp, len(values), values[-1]
+        self._note(run, stamp)
         if elapsed_s < -STAMPS.jitter_s:  # out of order, so the next stamp need not follow it
             self.interrupt()
             return self.measured_s or declared_s
@@ -57,9 +60,13 @@ class RateMeter(Struct):
         if error_s < 0.25:
             self.jitter_s += 0.2 * (error_s - self.jitter_s)
         as_declared = abs(elapsed_s - count * declared_s) <= STAMPS.drift * elapsed_s
-        if as_declared and not 0 < self.measured_s < declared_s:
+        if as_declared and not (self.tested and 0 < self.measured_s < declared_s):
             self.measured_s, self.tested, self.breaks = 0.0, True, 0
             self._forget_spans()
+            # Many more samples that come no later than usual can't span more time than usual.
+            on_time = abs(self.lag_s - lag_s) < elapsed_s / 4 and lag_s > elapsed_s / 2
+            if on_time and 1.5 * count < len(values) < FASTEST * count:
+                self.measured_s, self.tested = elapsed_s / len(values), False
         elif elapsed_s > 1.2 * count * declared_s and self._broken(edge, values, elapsed_s):
             self.breaks += 1
             self._forget_spans()
@@ -70,11 +77,12 @@ class RateMeter(Struct):
             self._add(elapsed_s, count, STAMPS)
         return self.measured_s or declared_s
 
-    def confirm(self, stamp: float, values: Array, declared_s: float) -> bool:
+    def confirm(self, run: Run, stamp: float) -> bool:
         """Take a message that follows on exactly, if that changes nothing that was measured."""
-        if declared_s != self.declared_s or self.measured_s or self.spans or not self.tested:
+        unchanged = run.period_s == self.declared_s and len(run.t) == self.count
+        if not (unchanged and self.tested) or self.measured_s or self.spans:
             return False
-        self.mark, self.count, self.edge = stamp, len(values), values[-1]
+        self._note(run, stamp)
         self.jitter_s *= 0.8
         return True
 
@@ -91,6 +99,10 @@ class RateMeter(Struct):
         """The time to the next message will say nothing of the rate."""
         self.mark = math.nan
         self._forget_spans()
+
+    def _note(self, run: Run, stamp: float) -> None:
+        self.mark, self.count, self.edge = stamp, len(run.t), run.values[-1]
+        self.lag_s = run.arrived - stamp
 
     def _declare(self, declared_s: float) -> None:
         if abs(declared_s - self.declared_s) > STAMPS.agreement * declared_s:

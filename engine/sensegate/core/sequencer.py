@@ -19,6 +19,7 @@ SKEW_S = 15 * 60.0  # between the clocks of one room's sensors
 RECENT_HOLE_S = 60.0
 OVERLAP_S = 0.1  # of stamps that are given one by one; less is cut off, and is no step back
 FAST_PLAY_S = 15 * 60.0  # how far a recording that is sent at once may skip into the future
+PLAYED_FAST_S = 5.0  # a stream that is this far ahead is such a recording
 LEAD_IN_S = 60.0  # how far a burst may reach back behind the latest heartbeat
 
 
@@ -60,8 +61,8 @@ class Sequencer(Struct):
 
     def is_future(self, t: float, now: float, settings: StreamSettings) -> bool:
         """A recording that is sent faster than it was made gets ahead, and keeps its spacing."""
-        newest, habit = self.newest, self.habit
-        played_fast = newest > now + 2 * AHEAD_S or (habit.in_burst(now) and habit.upload_s >= 1)
+        newest = self.newest
+        played_fast = self.habit.is_first_upload(now) or newest > now + PLAYED_FAST_S
         reach = max(newest, now) + max(FAST_PLAY_S, newest - now) if played_fast else now + AHEAD_S
         return t > reach and not settings.trust_clock
 
@@ -93,6 +94,10 @@ class Sequencer(Struct):
         """The time for the last sample of new runs, whose stamps wrongly put it at `claimed`."""
         span_s, now, habit = runs[-1].last - runs[0].first, runs[-1].arrived, self.habit
         period_s = runs[0].period_s or self.queue.period_s or 1 / settings.manifest.rate_hz
+        head, waiting = self.queue.head, self.queue.waiting
+        filled_to = head + period_s + span_s
+        if waiting and head - span_s < claimed - span_s <= head and filled_to < waiting[0].first:
+            return filled_to  # it overlaps the part of a backlog that came before it
         unbroken = runs[0].arrived - habit.arrived <= habit.message_s + NETWORK_S
         if self._has_paused(span_s + period_s, now) and not (
             unbroken and self.queue.tip > -math.inf

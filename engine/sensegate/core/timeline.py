@@ -120,7 +120,7 @@ class Timeline(Struct):
             and last <= now + AHEAD_S
             and last - first < settings.lead_in_s
             and not (queue.waiting or self.strays.runs or clock.runaway)
-            and self.meter.confirm(first, run.values, run.period_s)
+            and self.meter.confirm(run, first)
         ):
             return False
         if now - clock.checked_at >= CHECK_S and not settings.trust_clock:
@@ -142,7 +142,7 @@ class Timeline(Struct):
             return self._ignore_stamps(run, settings, dropped)
         if run.slack_s and not agrees:
             filling = self.stream.is_filling(run.arrived)
-            period_s = self.meter.by_stamp(run.t.item(0), run.values, run.period_s, filling)
+            period_s = self.meter.by_stamp(run, filling)
             if period_s != run.period_s:
                 run.retime(run.first + np.arange(len(run.t)) * period_s)
                 run.period_s = period_s
@@ -153,9 +153,10 @@ class Timeline(Struct):
             fitting = next(
                 (e for e in current if self.stream.has_room(run, e, False, settings)), None
             )
+            is_ahead = run.last + clock.offset > self.stream.newest + SAME_S
             if fitting is not None:
                 clock.change(fitting)
-            elif run.last + clock.offset > self.stream.newest + SAME_S:
+            elif is_ahead and self._offset_into_hole(run) is None:
                 return self._change_clock([run], False, settings, dropped)
             else:
                 return self._hold_stray(run, agrees, settings, dropped)
@@ -209,15 +210,27 @@ class Timeline(Struct):
         self.seen.add(stamp := run.stamps.item(-1), run.values)
         if now - clock.checked_at >= CHECK_S and not (settings.slow or settings.trust_clock):
             self._check_clock(stamp, run.last, now)
-        if clock.settled and (back_s := run.last - now) > AHEAD_S:
+        queue, back_s = self.stream.queue, run.last - now
+        if back_s > AHEAD_S and queue.waiting and not self._keeps_stamps(now, settings):
+            # A backlog has run past its arrival, so the hole in it was a step of the clock.
+            back_s -= queue.pull_back(back_s, queue.period_s, now)
+            run.shift(-back_s)
+            clock.change(clock.offset - back_s)
+        elif back_s > AHEAD_S and clock.settled:
             if back_s > MAX_SQUEEZED_S:
                 released = self._start_over(settings, dropped)
                 run.shift(-back_s)
             else:
-                back_s, run.slack_s = SQUEEZE * len(run.t) * self.stream.queue.period_s, 0.0
+                back_s, run.slack_s = SQUEEZE * len(run.t) * queue.period_s, 0.0
                 run.retime(run.t - np.linspace(0, back_s, len(run.t) + 1)[1:])
             clock.offset_s = clock.offset - back_s
         return released + self.stream.accept(run, settings, dropped)
+
+    def _keeps_stamps(self, now: float, settings: StreamSettings) -> bool:
+        """Whether the stream may run into the future, as a recording that is played fast does."""
+        head = self.stream.queue.head
+        ahead = head == -math.inf or head > now + AHEAD_S or self.stream.habit.is_first_upload(now)
+        return ahead or settings.trust_clock or settings.slow
 
     def _check_clock(self, stamp: float, t: float, now: float) -> None:
         runaway = self.clock.runaway
@@ -244,9 +257,12 @@ class Timeline(Struct):
         if strays.runs and not strays.is_continued_by(run, settings.gap_s):
             released = self._settle_strays(None, settings, dropped)
         strays.add(run, contradicts=agrees is False and self._offset_into_hole(run) is None)
-        if strays.show_new_clock(settings.slow):
-            released += self._change_clock(strays.take(), False, settings, dropped)
-        return released
+        if not strays.show_new_clock(settings.slow):
+            return released
+        offset_s = self._offset_into_hole(run)
+        if offset_s is not None and run.last + offset_s > self.stream.newest - LEAD_IN_S:
+            return released + self._settle_strays(None, settings, dropped)  # a slower route
+        return released + self._change_clock(strays.take(), False, settings, dropped)
 
     def _offset_into_hole(self, run: Run) -> float | None:
         """The offset under which a run is a late one. It may be from before a change of clock."""
