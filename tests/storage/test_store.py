@@ -195,3 +195,18 @@ def test_even_old_history_waits_until_the_clock_has_settled(tmp_path):
     assert falls_in_history(tmp_path) == ["old"]
     run_for(pipelines, 2 * SNAPSHOT_EVERY_S, 60)
     assert falls_in_history(tmp_path) == []
+
+
+def test_a_wrong_clock_does_not_make_a_dead_sensor_be_forgotten(tmp_path):
+    pipelines = start(tmp_path)
+    pipelines.push("fall", "dead", falling(T0)[0], T0 + 1)
+    pipelines.poll(T0 + 100)
+    pipelines.close()
+    pipelines = start(tmp_path)
+    pipelines.excuse(T0 + YEAR_S)
+    run_for(pipelines, 60, 60)
+    pipelines.excuse(T0 + 200, -YEAR_S + 140)  # it is set
+    run_for(pipelines, 6 * 86400, 86400)
+    assert pipelines.engines["fall"].status("dead")["health"] == "silent"
+    run_for(pipelines, 2 * 86400, 86400)
+    assert pipelines.streams() == []

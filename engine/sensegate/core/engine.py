@@ -29,6 +29,8 @@ from sensegate.model.bundle import Bundle
 
 MAX_HOPS_A_ROUND = 64  # so that one long message doesn't size the whole batch
 UNDECIDED_S = 3.0  # the longest that samples wait for a poll while newer ones are pushed
+# A longer one may be a wrong clock, so it doesn't count towards forgetting a silent device.
+LONGEST_OUTAGE_S = 86400.0
 
 
 class Engine:
@@ -209,6 +211,8 @@ class Engine:
         away_s = busy_s or now - self._polled
         for stream in self._streams.values():
             stream.intake.excuse(now, away_s, clock_step_s, connected=busy_s > 0)
+            if stream.intake.silent and away_s > LONGEST_OUTAGE_S and not clock_step_s:
+                stream.intake.heard = min(stream.intake.heard + away_s, now)
             stream.outcome.care.shift(clock_step_s)
             self._touch(stream)
         self._polled = now

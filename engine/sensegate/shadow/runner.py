@@ -18,6 +18,7 @@ from sensegate.pipelines.counters import Counters
 from sensegate.pipelines.owner import Key, Pipelines
 from sensegate.pipelines.router import Router
 from sensegate.shadow.store import ShadowStore, Span, run_name
+from sensegate.storage.history_clock import SETTLE_S
 
 MAX_LAG_S = 20.0  # older messages are skipped, so a slow model can't fill the memory
 HUNG_S = 120  # the kernel ends a process whose turn takes this long, and the daemon restarts it
@@ -65,6 +66,7 @@ class ShadowRunner:
         self._runs = {name: run_name(engine) for name, engine in engines.items()}
         self._spans: dict[Key, list[Span]] = {}  # scored since the last save
         self._saved_at = self._warned_at = -math.inf
+        self._began, self._oldest = time.monotonic(), store.oldest() or time.time()
         for name, engine in engines.items():
             engine.on_trace = partial(self._note_scored, name)
 
@@ -90,7 +92,9 @@ class ShadowRunner:
         events = self._pipelines.take_changes().events
         spans, self._spans = self._spans, {}
         self._store.add(self._runs, events, chain(*spans.values()), now)
-        self._store.prune(now - self._history_s)
+        # The clock may have jumped, so old rows go at no more than twice the pace of real time.
+        running_s = time.monotonic() - self._began - SETTLE_S
+        self._store.prune(min(now - self._history_s, self._oldest + 2 * running_s))
 
     def _note_scored(self, pipeline: str, device: str, trace: Trace) -> None:
         if not len(trace.y):

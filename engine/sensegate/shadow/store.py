@@ -83,6 +83,12 @@ class ShadowStore:
                         "INSERT INTO spans VALUES (:run, :device, :start, :end, :now)", values
                     )
 
+    def oldest(self) -> float | None:
+        """When the oldest row was stored."""
+        query = "SELECT min(stored) FROM (SELECT stored FROM events UNION SELECT stored FROM spans)"
+        stored: float | None = self._db.execute(query).fetchone()[0]
+        return stored
+
     def prune(self, stored_before: float) -> None:
         with self._db as db:
             query = "SELECT stored FROM events WHERE rowid = (SELECT max(rowid) FROM events) - ?"
