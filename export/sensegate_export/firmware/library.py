@@ -27,8 +27,8 @@ HERE = Path(__file__).parent
 INT16_ABOVE_BYTES = 128 * 1024  # of float32 weights, for `auto`
 
 # The sender's settings. docs/firmware.md says how they were chosen.
-SCORE_BAR = 0.2
-BLOW_G = 8.0
+_SCORE_BAR = 0.2
+_BLOW_G = 8.0
 _LEAD_IN_S = 15.0  # a doubtful fall scores up to 10 s late, and the model reads 5 s before it
 _BLOW_TAIL_S = 12.0
 _SCORE_TAIL_S = 4.0  # for the gateway to decide, and to ask for more
@@ -167,14 +167,24 @@ def _sender_defines(manifest: Manifest) -> dict[str, object]:
     lead_in_s = max(_LEAD_IN_S, manifest.window / manifest.rate_hz + lookahead_s)
     tail_s = max(_BLOW_TAIL_S, lookahead_s + _SCORE_TAIL_S)
     return {
-        "SCORE_BAR": f"{SCORE_BAR}f",
-        "BLOW_G": f"{BLOW_G}f",
+        "SCORE_BAR": f"{_score_bar(manifest):.4f}f",
+        "BLOW_G": f"{_BLOW_G}f",
         "BLOCK": block,
         "BLOW_TAIL_US": _microseconds(tail_s),
         "SCORE_TAIL_US": _microseconds(_SCORE_TAIL_S),
         "LEAD_IN_BLOCKS": math.ceil(lead_in_s / block_s) + 1,
         "OUTBOX_BLOCKS": math.ceil(max(_OUTBOX_S, lead_in_s + tail_s) / block_s) + 3,
     }
+
+
+def _score_bar(manifest: Manifest) -> float:
+    """Well under any threshold that the bundle offers its gateway."""
+    detector = manifest.detector
+    offered = (
+        *detector.get("thresholds", {}).values(),
+        *map(detector.get, ("threshold", "on_above")),
+    )
+    return min([_SCORE_BAR, *(2 / 3 * float(each) for each in offered if each)])
 
 
 def _metadata(bundle: Bundle, name: str, has_sender: bool) -> dict[str, str]:
