@@ -151,6 +151,12 @@ def test_stamps_that_are_counted_at_a_wrong_rate_give_way_to_arrival(pace):
     assert [e.t for e in named(run(counted)[1], "fall")] == [pytest.approx(IMPACT, abs=2)]
 
 
+def test_a_watch_that_dozes_every_five_seconds_is_at_fault():
+    engine, events = run(over(links.doze(5, 1.2), seconds=120), until_s=0)
+    assert [event.details["reason"] for event in named(events, "fault")] == ["gaps"]
+    assert engine.status("d")["coverage"] == pytest.approx(0.76, abs=0.03)
+
+
 def test_a_pause_of_the_gateway_decides_nothing_early():
     engine, traces = Engine(excerpts.bundle("fall")), []
     messages = story()

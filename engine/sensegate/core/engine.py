@@ -7,28 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from sensegate.core.care import Context
 from sensegate.core.channels import DEVICE_CHANNELS
 from sensegate.core.detectors.base import Trace
-from sensegate.core.events import Command, Event, Finding, Sender
+from sensegate.core.events import Command, Event
 from sensegate.core.examples import Example
-from sensegate.core.filtering import Raw, filter_all
 from sensegate.core.health import start_health
-from sensegate.core.intake import Intake
+from sensegate.core.intake import UNDECIDED_S, Intake
 from sensegate.core.outcome import Outcome
-from sensegate.core.rescan import judge_late
+from sensegate.core.rounds import Rounds
 from sensegate.core.samples import Samples
 from sensegate.core.scores import Scores
 from sensegate.core.settings import HEARTBEAT, StreamSettings
 from sensegate.core.stream import Recent, Stream, freeze, thaw
-from sensegate.core.table import Answer, Job, StateTable
+from sensegate.core.table import StateTable
 from sensegate.core.wear import WearReport
-from sensegate.core.work import Notice, Rescan, Restart, Steps, padded
 from sensegate.errors import RefusedError
 from sensegate.model.bundle import Bundle
 
-MAX_HOPS_A_ROUND = 64  # so that one long message doesn't size the whole batch
-UNDECIDED_S = 3.0  # the longest that samples wait for a poll while newer ones are pushed
 # A longer one may be a wrong clock, so it doesn't count towards forgetting a silent device.
 LONGEST_OUTAGE_S = 86400.0
 
@@ -75,6 +70,7 @@ class Engine:
         self._wear_channels = frozenset(DEVICE_CHANNELS) - self._columns
         self._evict_after_s, self._max_devices = evict_after_s, max_devices
         self.table = StateTable(bundle, max_devices)
+        self._rounds = Rounds(self.pipeline, bundle, self.settings, self.table, self._trace)
         self._streams: dict[str, Stream] = {}
         self._by_row: dict[int, Stream] = {}
         self._due = np.full(max_devices, math.inf)
@@ -104,7 +100,7 @@ class Engine:
             wanted = ", ".join(self.bundle.manifest.channels)
             raise RefusedError("channels", f"it has none of the model's channels: {wanted}")
         stream = self._streams.get(device) or self._admit(device, now)
-        if stream.intake.feeder.work and now - stream.intake.heard > UNDECIDED_S:
+        if stream.intake.feeder.work and not stream.intake.can_queue(samples, now):
             self._decide_alarms(stream)
         if self._due[stream.row] <= now:
             self._fire_timers(stream, now)
@@ -166,7 +162,7 @@ class Engine:
             stream.outcome.detector.forget()
             stream.intake.reset(self.settings)
         else:
-            events, example = stream.outcome.command(command, now, self._context(stream))
+            events, example = stream.outcome.command(command, now, self._rounds.context(stream))
         self._emit(stream, events)
         return example
 
@@ -286,7 +282,7 @@ class Engine:
             ):
                 self._decide_alarms(stream)
             if (due := self._care_due(stream)) <= until:
-                self._emit(stream, care.fire(self._context(stream)))
+                self._emit(stream, care.fire(self._rounds.context(stream)))
             elif until == now and due > now:
                 break
         self._touch(stream)
@@ -299,17 +295,12 @@ class Engine:
 
     def _care_due(self, stream: Stream) -> float:
         care = stream.outcome.care
-        return care.due(self._context(stream)) if care.has_timers else math.inf
-
-    def _context(self, stream: Stream) -> Context:
-        intake, sender = stream.intake, Sender(self.pipeline, stream.device, self.bundle.id)
-        lag_s = 0.0 if intake.last_t is None else intake.heard - intake.last_t
-        return Context(sender, self.settings, intake.heard, lag_s)
+        return care.due(self._rounds.context(stream)) if care.has_timers else math.inf
 
     def _report(self, stream: Stream, report: WearReport, now: float) -> None:
         if stream.outcome.care.wear.differs(report):
             self._drain()  # what came before it is judged as it was worn then
-        self._emit(stream, stream.outcome.report(report, now, self._context(stream)))
+        self._emit(stream, stream.outcome.report(report, now, self._rounds.context(stream)))
 
     def _evict(self, stream: Stream) -> None:
         if stream.intake.feeder.work:
@@ -342,84 +333,16 @@ class Engine:
         return events
 
     def _drain(self) -> None:
-        """Run rounds until no stream has work. In a round, a stream has one job at most."""
-        if self._ready and not self.settings.slow:
-            self._filter()
-        while self._ready:
-            streams = list(self._ready.values())
-            turns = {each.row: steps for each in streams if (steps := self._next_steps(each))}
-            self._ready = {each.device: each for each in streams if each.intake.feeder.work}
-            jobs = [self._job(self._by_row[row], steps) for row, steps in turns.items()]
-            for row, answer in self.table.run(jobs):
-                self._detect(self._by_row[row], turns[row], answer)
-
-    def _filter(self) -> None:
-        places = [
-            (stream.intake.feeder.work, index, item)
-            for stream in self._ready.values()
-            for index, item in enumerate(stream.intake.feeder.work)
-            if type(item) is Raw
-        ]
-        filtered = filter_all([raw for _, _, raw in places], self.bundle.manifest)
-        for (work, index, _), steps in zip(places, filtered, strict=True):
-            work[index] = Steps(*steps)
-
-    def _next_steps(self, stream: Stream) -> Steps | None:
-        """Act on the stream's queue, in order, up to the next work for the model."""
-        work = stream.intake.feeder.work
-        while work:
-            item = work.pop(0)
-            if isinstance(item, Steps):
-                limit = MAX_HOPS_A_ROUND * self.bundle.manifest.hop
-                if item.last or len(item.t) <= limit:
-                    return item
-                work.insert(0, Steps(item.t[limit:], item.x[limit:]))
-                return Steps(item.t[:limit], item.x[:limit])
-            if isinstance(item, Restart):
-                self.table.clear(stream.row)
-                stream.outcome.restart()
-            elif isinstance(item, Notice):
-                self._emit_health(stream, item.finding)
-            elif isinstance(item, Rescan):
-                context = self._context(stream)
-                self._emit(stream, judge_late(item, stream.outcome, self.bundle, context))
-        return None
-
-    def _job(self, stream: Stream, steps: Steps) -> Job:
-        x = padded(steps.x, stream.outcome.x, self.bundle.manifest) if steps.last else steps.x
-        return Job(stream.row, x, commit=not steps.last)
-
-    def _detect(self, stream: Stream, steps: Steps, answer: Answer) -> None:
-        outcome = stream.outcome
-        trace = outcome.trace(steps, *answer, self.settings)
-        if self.on_trace:
-            self.on_trace(stream.device, trace)
-        if self._keep_scores and len(trace.y):
-            self._scores.append(Scores.of(stream.device, trace, self.bundle))
-        try:
-            findings = outcome.detect(trace, steps.last, self.settings)
-        except (ArithmeticError, LookupError, ValueError) as error:
-            self._break(stream, trace, error)
-            return
-        if outcome.broken and len(trace.y):
-            outcome.broken = False
-            self._emit_health(stream, Finding("recovered", trace.t[-1]))
-        if findings or outcome.care.incidents.kept:
-            events = outcome.care.follow(findings, trace, self._context(stream))
-            if findings or events:
+        if self._ready:
+            for stream, events in self._rounds.run(list(self._ready.values())):
                 self._emit(stream, events)
+            self._ready = {}
 
-    def _break(self, stream: Stream, trace: Trace, error: Exception) -> None:
-        """One stream's bad scores must neither stop the others nor pass for health."""
-        self.table.clear(stream.row)
-        stream.outcome.restart()
-        if not stream.outcome.broken:
-            stream.outcome.broken = True
-            details = {"reason": "model", "cause": f"the model's answer was unusable: {error}"}
-            self._emit_health(stream, Finding("fault", trace.t[-1], details))
-
-    def _emit_health(self, stream: Stream, finding: Finding) -> None:
-        self._emit(stream, [stream.outcome.note_health(finding, self._context(stream))])
+    def _trace(self, device: str, trace: Trace) -> None:
+        if self.on_trace:
+            self.on_trace(device, trace)
+        if self._keep_scores and len(trace.y):
+            self._scores.append(Scores.of(device, trace, self.bundle))
 
     def _emit(self, stream: Stream, events: list[Event]) -> None:
         self._events += events

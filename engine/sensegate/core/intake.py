@@ -25,6 +25,8 @@ from sensegate.core.settings import HEARTBEAT, StreamSettings
 from sensegate.core.timeline import Timeline
 from sensegate.core.work import Feeder, Notice, breaks
 
+UNDECIDED_S = 3.0  # the longest that samples wait for a poll while newer ones are pushed
+MAX_UNDECIDED_WORK = 32
 GRACE_S = 30.0  # for devices to come back after an outage
 FADE_S = 30.0  # between two measures of a silent device's coverage
 REPEATING_S = 10.0  # with nothing new; until then, a repeat is only the network's
@@ -62,6 +64,15 @@ class Intake(Struct):
         health = self.health
         begun = isinstance(health, WaveformHealth) and health.count >= BLOCK_SAMPLES
         return self.coverage.shown if self.coverage.spans or begun else 0.0
+
+    def can_queue(self, samples: Samples, now: float) -> bool:
+        """Whether a message may join the waiting work, though that may hold an alarm.
+
+        An alarm starts timers, and marks its samples so that a repeat of them is known.
+        """
+        is_old = samples.t is not None and samples.t.item(0) <= self.timeline.seen.newest
+        is_overdue = now - self.heard > UNDECIDED_S or len(self.feeder.work) > MAX_UNDECIDED_WORK
+        return not (is_old or is_overdue)
 
     def push(
         self, samples: Samples, now: float, settings: StreamSettings, dropped: Dropped

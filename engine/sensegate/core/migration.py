@@ -40,7 +40,7 @@ def _timeline_from_1(old: Plain, heard: float) -> Plain:
     offset_s, head = old["offset_s"], old["head"]
     queued = ("head", "progressed", "period_s", "waiting", "waiting_samples")
     # Its seen samples were under Unix time, which is the device's own only without an offset.
-    seen = {} if offset_s else old["landmarks"]
+    seen = {} if offset_s else old["landmarks"] | {"dated": old["landmarks"]["t"]}
     return {
         "clock": {"offset_s": offset_s},
         "meter": {"measured_s": old["arrival"]["period_s"]},

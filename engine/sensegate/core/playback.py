@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from sensegate.core.detectors.base import Trace
-from sensegate.core.engine import MAX_HOPS_A_ROUND, Engine
+from sensegate.core.engine import Engine
 from sensegate.core.events import Event
 from sensegate.core.examples import Example
+from sensegate.core.rounds import MAX_HOPS_A_ROUND
 from sensegate.core.samples import Array, Samples
 from sensegate.core.table import MAX_BATCH
 from sensegate.errors import RefusedError

@@ -15,7 +15,7 @@ APART_S = 0.9
 FIRST = 16  # a clock's first are kept for good, since a reboot goes back to them
 LATEST = 64
 PINNED = 64  # from around the latest alarms, so that a fall which is sent again is known
-PIN_S = 4.0
+PIN_BEFORE_S, PIN_AFTER_S = 5.0, 2.0
 
 
 class SeenSamples(Struct):
@@ -23,29 +23,32 @@ class SeenSamples(Struct):
 
     t: Array = field(default_factory=empty)
     values: Array = field(default_factory=empty)
+    dated: Array = field(default_factory=empty)  # the time that each was given
     count: int = 0
     added: float = -math.inf  # the stamp of the latest one
     newest: float = -math.inf  # of any sample
 
-    def add(self, stamp: float, values: Array) -> None:
-        """Take a run's last stamp and its values."""
+    def add(self, stamp: float, t: float, values: Array) -> None:
+        """Take a run's last stamp, the time that was given to it, and the run's values."""
         if stamp > self.newest:
             self.newest = stamp
         if -APART_S < stamp - self.added < APART_S:
             return
         if not len(self.t):
-            self.t = np.full(FIRST + LATEST, np.nan)
+            self.t, self.dated = np.full((2, FIRST + LATEST), np.nan)
             self.values = np.zeros((FIRST + LATEST, values.shape[1]), np.float32)
         slot = self.count if self.count < FIRST else FIRST + (self.count - FIRST) % LATEST
-        self.t[slot], self.values[slot] = stamp, values[-1]
+        self.t[slot], self.dated[slot], self.values[slot] = stamp, t, values[-1]
         self.count, self.added = self.count + 1, stamp
 
-    def pin(self, stamp: float) -> None:
-        """Keep the samples around a stamp when later ones take their slots."""
+    def pin(self, t: float) -> None:
+        """Keep the samples around a time when later ones take their slots."""
         slots, pins = np.split(np.arange(len(self.t)), [FIRST + LATEST])
-        near = slots[np.abs(self.t[slots] - stamp) <= PIN_S]
+        near = slots[
+            (self.dated[slots] >= t - PIN_BEFORE_S) & (self.dated[slots] <= t + PIN_AFTER_S)
+        ]
         rows = np.concatenate((slots, np.concatenate((pins, near))[-PINNED:]))
-        self.t, self.values = self.t[rows], self.values[rows]
+        self.t, self.dated, self.values = self.t[rows], self.dated[rows], self.values[rows]
 
     def agree(self, run: Run, period_s: float) -> bool | None:
         """Whether a run repeats what was seen at its stamps. None if nothing tells."""

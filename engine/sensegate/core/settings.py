@@ -78,7 +78,8 @@ class StreamSettings:
     def possible(self, values: Array) -> NDArray[np.bool_]:
         """Which values are there, and within their limits. `values` has the first columns."""
         width = values.shape[1]
-        return np.logical_and(values >= self.low[:width], values <= self.high[:width])
+        within: NDArray[np.bool_] = (values >= self.low[:width]) & (values <= self.high[:width])
+        return within
 
     def event_types(self) -> tuple[str, ...]:
         """Each type of event that a stream can give."""

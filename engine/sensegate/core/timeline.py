@@ -73,7 +73,7 @@ class Timeline(Struct):
 
     def remember_alarm(self, t: float) -> None:
         """Know the samples around an alarm for repeats, however much later they come again."""
-        self.seen.pin(t - self.clock.offset)
+        self.seen.pin(t)
 
     def due(self, settings: StreamSettings) -> float:
         """When `release` has more to give without another message."""
@@ -125,7 +125,7 @@ class Timeline(Struct):
             return False
         if now - clock.checked_at >= CHECK_S and not settings.trust_clock:
             self._check_clock(last, last, now)
-        self.seen.add(last, run.values)
+        self.seen.add(last, last, run.values)
         self.stream.carry_on(run, first, last, settings)
         return True
 
@@ -197,7 +197,7 @@ class Timeline(Struct):
         return follows or abs(run.last + offset_s - run.arrived) <= AHEAD_S
 
     def _ignore_stamps(self, run: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
-        self.seen.add(run.last, run.values)
+        self.seen.add(run.last, run.arrived, run.values)
         if not self.clock.runaway:
             run.period_s = self.stream.queue.period_s
             return self.stream.accept_by_arrival(run, settings, dropped)
@@ -207,7 +207,7 @@ class Timeline(Struct):
     def _accept(self, run: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
         """Take a dated run. A live stream that has got ahead of its arrival is brought back."""
         now, clock, released = run.arrived, self.clock, []
-        self.seen.add(stamp := run.stamps.item(-1), run.values)
+        self.seen.add(stamp := run.stamps.item(-1), run.last, run.values)
         if now - clock.checked_at >= CHECK_S and not (settings.slow or settings.trust_clock):
             self._check_clock(stamp, run.last, now)
         queue, back_s = self.stream.queue, run.last - now
@@ -299,7 +299,7 @@ class Timeline(Struct):
             if settings.slow or not dated:
                 dropped["stamp" if new else "repeated_or_late"] += len(run.t)
                 continue
-            self.seen.add(stamp, run.values)
+            self.seen.add(stamp, run.last, run.values)
             is_ahead = bool(wrong_by_s) or run.last < stream.newest
             if is_ahead and stream.queue.is_free(run.first, run.last):
                 released += stream.accept(run, settings, dropped)

@@ -99,6 +99,8 @@ class Feeder(Struct):
             if not len(t) or t[-1] < recheck.first or t[0] > recheck.last:
                 continue
             resampler = self._aligned_filter(t.item(0), settings)
+            if t[-1] < resampler.origin + resampler.made / manifest.rate_hz:
+                continue  # it ends before its first hop begins
             steps = Steps(*resampler.push(t, x, manifest, manifest.hop))
             if recheck.final and t[-1] < recheck.last + settings.lead_out_s - 0.5:
                 rest_t, rest = resampler.rest(manifest)  # no more of it is coming
