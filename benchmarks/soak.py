@@ -19,8 +19,8 @@ from pathlib import Path
 import numpy as np
 
 from sensegate import Samples, load_bundle
-from sensegate.bench import links
 from sensegate.bench.traffic import RATE_HZ, Crowd, public_recordings
+from sensegate.core import links
 from sensegate.core.playback import play
 from sensegate.formats import native
 from tests.broker import Mosquitto

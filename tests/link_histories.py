@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sensegate import Engine
-from sensegate.bench import links
+from sensegate.core import links
 from sensegate.core.device_clock import AHEAD_S
 from sensegate.fleet.leases import Position
 from sensegate.fleet.log import Entry

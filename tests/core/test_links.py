@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from sensegate import Command, Engine, Samples
-from sensegate.bench import links
-from sensegate.core import backfill
+from sensegate.core import backfill, links
 from sensegate.demo.devices import FALL_AT_S, wrist_story
 from tests import excerpts
 from tests.toy import T0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sensegate.bench import links
+from sensegate.core import links
 from sensegate.core.channels import AXES
 from sensegate.core.engine import Engine
 from sensegate.model.bundle import Bundle
