@@ -244,10 +244,11 @@ def test_a_reboot_within_a_burst_is_told_from_a_repeat_by_its_values(rig, second
     assert seen(rig) == [*range(250), *range(1000, 1000 + 25 * seconds)]
 
 
-def test_repeats_at_their_own_pace_are_no_new_clock(rig):
-    for tick, index in enumerate([*range(12), *range(3, 12)]):
-        second(rig, index, stamp=5.0 + index, now=T0 + tick + 1)
-    assert seen(rig) == list(range(300))
+@pytest.mark.parametrize("size", [1, 5, 25])
+def test_repeats_at_their_own_pace_are_no_new_clock(rig, size):
+    for tick, start in enumerate([*range(0, 500, size), *range(75, 500, size)], 1):
+        rig.send(5.0 + start / 25, T0 + tick * size / 25, 25, a=start + np.arange(size))
+    assert seen(rig) == list(range(500))
 
 
 @pytest.mark.parametrize("stall_s", [2.5, 4, 7])

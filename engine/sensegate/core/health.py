@@ -91,7 +91,7 @@ class WaveformHealth(Struct, tag="waveform"):
         coverage.judge(self.closed_t)
 
     def _signal_fault(self, t: Array, values: Array, settings: StreamSettings) -> Fault | None:
-        if not energy(values) < settings.safe_energy:
+        if not (size := energy(values)) < settings.safe_energy:
             possible = settings.possible(values)
             usable = possible.all(axis=1)
             if usable.sum() <= len(t) / 2:
@@ -101,7 +101,9 @@ class WaveformHealth(Struct, tag="waveform"):
                     return faults.missing_fault(column, settings)
                 return faults.value_fault(column, np.sort(wrong).item(len(wrong) // 2), settings)
             values = values[usable]
-        if settings.manifest.gravity:
+        if settings.manifest.gravity and not (
+            settings.columns == AXES and _shows_gravity(values, size)
+        ):
             same_order = settings.columns == AXES
             xyz = values if same_order else values[:, [*map(settings.columns.index, AXES)]]
             if fault := faults.gravity_fault(xyz):
@@ -119,6 +121,14 @@ class WaveformHealth(Struct, tag="waveform"):
         if self.loop.is_looping(t, values):
             return faults.stuck_fault("the same samples come again under new stamps", "loop")
         return None
+
+
+def _shows_gravity(xyz: Array, squares: float) -> bool:
+    """A quick proof that the mean acceleration is about 1 g: it lies between the size of the mean
+    vector and the root mean square."""
+    x, y, z = np.add.reduce(xyz).tolist()
+    least, most = len(xyz) * 0.6 * GRAVITY, 2.5 * GRAVITY
+    return bool(x * x + y * y + z * z > least * least and squares < len(xyz) * most * most)
 
 
 def mark_watched(t: Array, before: float, coverage: Coverage) -> float:

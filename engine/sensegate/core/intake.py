@@ -92,7 +92,7 @@ class Intake(Struct):
         if possible := energy(values) < settings.safe_energy:
             values = values.astype(np.float32)
         else:
-            t, values = _screen(t, rounded(values), settings, dropped)
+            t, values, possible = _screen(t, rounded(values), settings, dropped)
         period_s = 1 / samples.rate_hz if samples.rate_hz else 0.0
         if not len(values):
             self.trouble = "its messages hold no values, so check its sensor"
@@ -105,7 +105,9 @@ class Intake(Struct):
                 values,
                 now,
                 period_s,
-                possible=possible,
+                0.0,
+                None,
+                possible,
             )
             released = self.timeline.push_unstamped(run, settings, dropped)
         else:
@@ -244,7 +246,7 @@ class Intake(Struct):
             self._report(t.item(end - 1))
         if start:
             t, values = t[start:], values[start:]
-        self._use(t, values, run.possible, fault, settings)
+        self._use(t, values, run.possible and not settings.derives_cadence, fault, settings)
 
     def _use(
         self, t: Array, values: Array, possible: bool, fault: Fault | None, settings: StreamSettings
@@ -314,12 +316,19 @@ class Intake(Struct):
 
 def _screen(
     t: Array | None, values: Array, settings: StreamSettings, dropped: Dropped
-) -> tuple[Array | None, Array]:
-    """Leave out the empty rows. Impossible values are counted, and left in for health to name."""
-    absent = np.isnan(values)
-    if count := int((~(settings.possible(values) | absent)).any(axis=1).sum()):
-        dropped["impossible"] += count
+) -> tuple[Array | None, Array, bool]:
+    """Leave out the empty rows, and say whether the model may have the rest as they are.
+
+    Impossible values are counted, and left in for health to name.
+    """
+    impossible, absent = (values < settings.low) | (values > settings.high), np.isnan(values)
+    if wrong := np.count_nonzero(impossible):
+        dropped["impossible"] += int(impossible.any(axis=1).sum())
+    missing = np.count_nonzero(absent)
+    usable = not wrong and (settings.slow or not missing)
+    if missing < values.shape[1]:
+        return t, values, usable
     said = ~absent.all(axis=1)
     if t is None:  # each row still takes its time
-        return None, values if said.any() else values[:0]
-    return t[said], values[said]
+        return None, values if said.any() else values[:0], usable
+    return t[said], values[said], usable

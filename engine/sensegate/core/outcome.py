@@ -28,6 +28,7 @@ class Outcome(Struct, Generic[D]):
     detector: D
     t: Array = field(default_factory=empty)  # the trail: the latest steps that the model has seen
     x: Tensor = field(default_factory=lambda: np.empty(0, np.float32))
+    trail_end: int = 0  # in the arrays that they are views of
     warm_until: float = -math.inf  # answers up to here were already acted on
     health: str = "ok"
     cause: str | None = None
@@ -40,16 +41,32 @@ class Outcome(Struct, Generic[D]):
     ) -> Trace:
         """Line the answers up with the steps that they are about."""
         start, t, x = len(self.t), steps.t, steps.x
-        if start:
-            t, x = np.concatenate((self.t, t)), np.concatenate((self.x, x))
         if not steps.last:
-            self.t, self.x = t[-settings.trail_steps :], x[-settings.trail_steps :]
+            t, x = self._extend_trail(t, x, settings.trail_steps)
+        elif start:
+            t, x = np.concatenate((self.t, t)), np.concatenate((self.x, x))
         answered = start - settings.manifest.lookahead
         first = max(answered, settings.first_answer)
         if self.warm_until > -math.inf:
             first = max(first, int(t.searchsorted(self.warm_until, "right")))
         y = y[first - answered : len(t) - answered]
         return Trace(settings.manifest, t, x, y, first, attention, start)
+
+    def _extend_trail(self, t: Array, x: Tensor, keep: int) -> tuple[Array, Tensor]:
+        """The trail with these steps. It is a view with room after it, so it is seldom copied."""
+        all_t: Any = self.t.base
+        all_x: Any = self.x.base
+        size, start = len(self.t), self.trail_end
+        if not size or all_t is None or all_x is None or start + len(t) > len(all_t):
+            rows = size + len(t) + keep // 2
+            all_t, all_x, start = np.empty(rows), np.empty((rows, x.shape[1]), np.float32), size
+            if size:
+                all_t[:size], all_x[:size] = self.t, self.x
+        end = self.trail_end = start + len(t)
+        all_t[start:end], all_x[start:end] = t, x
+        t, x = all_t[start - size : end], all_x[start - size : end]
+        self.t, self.x = t[-keep:], x[-keep:]
+        return t, x
 
     def detect(self, trace: Trace, last: bool, settings: StreamSettings) -> list[Finding]:
         if not math.isfinite(energy(trace.y)) and not np.isfinite(trace.y).all():

@@ -11,6 +11,7 @@ from sensegate.core.samples import MAX_RATE_HZ, Array
 
 PAUSE_S = 2.0  # a message this overdue follows a pause or a loss, which says nothing of the rate
 FASTEST = 4.5  # times the declared rate; more is a backlog
+MAX_JITTER_S = 0.25
 MAX_SPANS = 30
 # Loss can pass for a slower rate, so that takes more spans to believe.
 SPANS_FOR_FASTER, SPANS_FOR_SLOWER = 2, 4
@@ -39,7 +40,7 @@ class RateMeter(Struct):
     jitter_s: float = 0.05  # of the stamps
     mark: float = math.nan  # the latest message's stamp or arrival
     count: int = 0  # its samples
-    edge: Array = field(default_factory=empty)  # its last one
+    edge: Array = field(default_factory=empty)  # and their values; of a long message, only the last
     lag_s: float = 0.0  # from its stamp to its arrival
     breaks: int = 0  # messages in a row whose values did not carry on from the one before
     open_s: float = 0.0
@@ -53,11 +54,12 @@ class RateMeter(Struct):
             self._declare(declared_s)
         elapsed_s, count, edge = stamp - self.mark, self.count, self.edge
         self._note(run, stamp)
+        self.edge = values[-1:].copy()
         if elapsed_s < -STAMPS.jitter_s:  # out of order, so the next stamp need not follow it
             self.interrupt()
             return self.measured_s or declared_s
         error_s = abs(elapsed_s - count * (self.measured_s or declared_s))
-        if error_s < 0.25:
+        if error_s < MAX_JITTER_S:
             self.jitter_s += 0.2 * (error_s - self.jitter_s)
         as_declared = abs(elapsed_s - count * declared_s) <= STAMPS.drift * elapsed_s
         if as_declared and not (self.tested and 0 < self.measured_s < declared_s):
@@ -78,12 +80,15 @@ class RateMeter(Struct):
         return self.measured_s or declared_s
 
     def confirm(self, run: Run, stamp: float) -> bool:
-        """Take a message that follows on exactly, if that changes nothing that was measured."""
+        """Take a message that follows on, if that changes nothing that was measured."""
         unchanged = run.period_s == self.declared_s and len(run.t) == self.count
-        if not (unchanged and self.tested) or self.measured_s or self.spans:
+        if not (unchanged and self.tested) or self.measured_s:
             return False
+        if self.spans:
+            self._forget_spans()
+        error_s = abs(stamp - self.mark - self.count * self.declared_s)
+        self.jitter_s += 0.2 * ((error_s if error_s < MAX_JITTER_S else 0.0) - self.jitter_s)
         self._note(run, stamp)
-        self.jitter_s *= 0.8
         return True
 
     def by_arrival(self, now: float, count: int, declared_s: float, filling: bool) -> float:
@@ -101,7 +106,7 @@ class RateMeter(Struct):
         self._forget_spans()
 
     def _note(self, run: Run, stamp: float) -> None:
-        self.mark, self.count, self.edge = stamp, len(run.t), run.values[-1]
+        self.mark, self.count, self.edge = stamp, len(run.t), run.values
         self.lag_s = run.arrived - stamp
 
     def _declare(self, declared_s: float) -> None:
@@ -147,11 +152,11 @@ class RateMeter(Struct):
 
     def _broken(self, edge: Array, values: Array, elapsed_s: float) -> bool:
         """Whether samples were lost before this message: by time alone, that is a slower rate."""
-        if len(edge) != values.shape[1] or len(values) < 2:
+        if edge.shape[1:] != values.shape[1:] or len(values) < 2:
             return False
         with np.errstate(all="ignore"):
             step = np.square(values[1:] - values[:-1]).sum(axis=1).mean()
             is_noise = step >= values.var(axis=0).sum()
-            jumps = np.square(values[0] - edge).sum() > 9 * step
+            jumps = np.square(values[0] - edge[-1]).sum() > 9 * step
         # Noise shows no break, and a long wait is too much to take as watched on trust.
         return bool(jumps or (is_noise and elapsed_s > LONG_MESSAGE_S and not self.measured_s))

@@ -105,15 +105,28 @@ class ReorderQueue(Struct):
     def lay(self, run: Run, after: float, stretch_s: float = 0.0) -> None:
         """Space an even run's samples from the one at `after`, over `stretch_s` more than usual."""
         count, period_s = len(run.t), run.period_s
-        limit_s = MAX_STRETCH * count * period_s
-        stretch_s = min(max(stretch_s, -limit_s), limit_s)
+        if stretch_s:
+            limit_s = MAX_STRETCH * count * period_s
+            stretch_s = min(max(stretch_s, -limit_s), limit_s)
         if abs(stretch_s) > 10 * period_s:  # whole periods, so that audio is back on its grid after
             stretch_s = round(stretch_s / period_s) * period_s
         if stretch_s or abs(self.grid_t + self.grid_count * period_s - after) > SAME_S:
             self.grid_t, self.grid_count = after, 0
-        numbers = np.arange(self.grid_count + 1, self.grid_count + count + 1)
+        numbers = np.arange(self.grid_count + 1.0, self.grid_count + count + 0.5)
         run.retime(self.grid_t + numbers * (period_s + stretch_s / count))
         self.grid_count += count
+
+    def move_head(self, run: Run, first: float, last: float) -> None:
+        if run.period_s:
+            self.period_s = run.period_s
+        else:
+            spacing_s = (last - first) / (len(run.t) - 1) if len(run.t) > 1 else last - self.head
+            if SAME_S < spacing_s < math.inf:
+                period_s = self.period_s or spacing_s
+                self.period_s = period_s + 0.1 * (min(spacing_s, 2 * period_s) - period_s)
+        self.head = last
+        if run.arrived > self.progressed:  # quicker than `max`
+            self.progressed = run.arrived
 
     def delay(self, away_s: float, now: float) -> None:
         """Nothing was read for a while, which counts towards no wait."""
@@ -136,14 +149,7 @@ class ReorderQueue(Struct):
             self._note_reports(run.t, run.values)
             if run.first < self.head + SAME_S:
                 run.retime(np.maximum(run.t, self.head))
-        first, last, count = run.t.item(0), run.t.item(-1), len(run.t)
-        spacing_s = (last - first) / (count - 1) if count > 1 else last - self.head
-        if run.period_s:
-            self.period_s = run.period_s
-        elif SAME_S < spacing_s < math.inf:
-            period_s = self.period_s or spacing_s
-            self.period_s = period_s + 0.1 * (min(spacing_s, 2 * period_s) - period_s)
-        self.head, self.progressed = last, max(self.progressed, run.arrived)
+        self.move_head(run, run.first, run.last)
         return True
 
     def _trim(self, run: Run, settings: StreamSettings, dropped: Dropped) -> bool:
@@ -158,7 +164,8 @@ class ReorderQueue(Struct):
         return bool(len(run.t))
 
     def _note_reports(self, t: Array, values: Array) -> None:
-        newest = np.where(np.isnan(values), -np.inf, t[:, None]).max(axis=0)
+        present_t = np.where(np.isnan(values), -np.inf, t[:, None])
+        newest = present_t[0] if len(t) == 1 else present_t.max(axis=0)
         self.channel_t = np.maximum(newest, self.channel_t) if len(self.channel_t) else newest
 
 

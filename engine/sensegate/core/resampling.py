@@ -15,6 +15,8 @@ from sensegate.core.samples import Array
 from sensegate.model.bundle import Tensor
 from sensegate.model.manifest import Timing
 
+SHORT = 256  # samples
+
 
 def empty() -> Array:
     return np.empty(0)
@@ -37,7 +39,9 @@ class Filter(Struct, tag="filter"):
         if raw.count:
             self.made += raw.count
             keep = max(int(t.searchsorted(self.origin + (self.made - REACH) / rate_hz)) - 2, 0)
-            t, values = t[keep:].copy(), values[keep:].copy("F")  # column-major, like a message
+            t, values = t[keep:], values[keep:]
+            if keep > SHORT:  # or the slices would keep a long message in memory
+                t, values = t.copy(), values.copy("F")  # column-major, like a message
         self.t, self.values = t, values
         return raw
 

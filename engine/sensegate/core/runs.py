@@ -22,7 +22,7 @@ MAX_STEPS_BACK = 2  # a message with more is shuffled
 Dropped = Counter[str]  # samples, by reason
 
 
-class Run(Struct, array_like=True):
+class Run(Struct, array_like=True, gc=False):
     """Samples in order, from one message."""
 
     t: Array  # [samples]
@@ -31,7 +31,9 @@ class Run(Struct, array_like=True):
     period_s: float = 0.0  # if they are evenly spaced by a rate, and not stamped one by one
     slack_s: float = 0.0  # how far the run's stamp may be off through jitter
     sent_t: Array | None = None  # the device's own stamps, if `t` is no longer those
-    possible: bool = False  # all its values are known to be there, and within their limits
+    possible: bool = (
+        False  # its values are known to be within their limits; a waveform's, all there
+    )
 
     @property
     def first(self) -> float:
@@ -91,6 +93,10 @@ def cut(message: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
     return runs
 
 
+def is_rising(t: Array) -> bool:
+    return len(t) == 1 or not np.count_nonzero(t[1:] - t[:-1] <= SAME_S)
+
+
 def check_work(span_s: float, settings: StreamSettings) -> None:
     limit_s = MAX_HOPS * settings.manifest.hop / settings.manifest.rate_hz
     if span_s > limit_s:
@@ -99,7 +105,7 @@ def check_work(span_s: float, settings: StreamSettings) -> None:
 
 def in_order(t: Array, values: Array, slow: bool, dropped: Dropped) -> tuple[Array, Array]:
     """One message's samples, sorted. A stamp comes again only if it brings another channel."""
-    if len(t) == 1 or (t[1:] - t[:-1]).min() > SAME_S:
+    if is_rising(t):
         return t, values
     order = t.argsort(kind="stable")
     t, values = t[order], values[order]

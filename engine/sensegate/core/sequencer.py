@@ -107,13 +107,9 @@ class Sequencer(Struct):
         return self._make_room(span_s + period_s, period_s, limit, 0.0, now)
 
     def carry_on(self, run: Run, first: float, last: float, settings: StreamSettings) -> None:
-        """Take an even run that is known to follow the live stream exactly."""
-        self.habit.note_message(last - first + run.period_s, run.arrived)
-        self.queue.head, self.queue.progressed, self.queue.period_s = (
-            last,
-            run.arrived,
-            run.period_s,
-        )
+        """Take a run that is known to follow the live stream."""
+        self.queue.move_head(run, first, last)
+        self.habit.note_message(last - first + self.queue.period_s, run.arrived)
         self.backfill.extend(run, first, last, settings)
 
     def accept(self, run: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
@@ -142,6 +138,11 @@ class Sequencer(Struct):
             run.retime(np.array([max(now, queue.tip + 5 * SAME_S)]))
             return self.accept(run, settings, dropped)
         length_s, end = count * period_s, now
+        on_time = abs(now - queue.head - length_s) <= JITTER_S
+        if not queue.waiting and on_time and length_s < settings.lead_in_s:
+            queue.lay(run, queue.head)
+            self.carry_on(run, run.first, run.last, settings)
+            return [run]
         if not self._has_paused(length_s, now):
             end = self._make_room(length_s, period_s, now, JITTER_S, now)
         if abs(end - queue.tip - length_s) > SAME_S:

@@ -45,8 +45,12 @@ class Strays(Struct):
         runs, self.runs, self.samples, self.contradictions = self.runs, [], 0, 0
         return runs
 
+    def lose_pace(self) -> None:
+        """That they keep pace has to be shown again."""
+        self.lag_s = math.inf
+
     def delay(self, now: float) -> None:
-        """Nothing was read for a while, so their pace has to be shown again."""
+        """Nothing was read for a while."""
         for run in self.runs:
             run.arrived = now
-        self.paced_since, self.lag_s = now, math.inf
+        self.lose_pace()

@@ -14,12 +14,13 @@ from sensegate.core.device_clock import AHEAD_S, CHECK_S, DeviceClock, believabl
 from sensegate.core.habit import MAX_UNPROVEN_S
 from sensegate.core.rate_meter import RateMeter
 from sensegate.core.reordering import HOLE
-from sensegate.core.runs import SAME_S, Dropped, Run, cut
+from sensegate.core.runs import SAME_S, Dropped, Run, cut, is_rising
 from sensegate.core.seen_samples import SeenSamples, repeated_rows
 from sensegate.core.sequencer import LEAD_IN_S, NETWORK_S, Sequencer
 from sensegate.core.settings import StreamSettings
 from sensegate.core.strays import Strays
 
+JITTER_S = 0.02  # of a stamp; more needs a closer look
 SQUEEZE = 0.05  # of each message, while the stream is ahead of its arrival
 MAX_SQUEEZED_S = 5.0  # further ahead, it starts again
 OTHER_CLOCK_S = 600.0  # before a stream's start; a stamp that is nearer is merely late
@@ -35,7 +36,7 @@ class Timeline(Struct):
 
     def push(self, message: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
         """Take a message under the device's stamps, and give what the live stream gains."""
-        if message.period_s and self._carry_on(message, settings):
+        if not settings.slow and self._carry_on(message, settings):
             return [message]
         runs = cut(message, settings, dropped)
         if len(runs) > 1 and not settings.trust_clock:
@@ -110,23 +111,33 @@ class Timeline(Struct):
         return True
 
     def _carry_on(self, run: Run, settings: StreamSettings) -> bool:
-        """A shortcut for the usual case: an even run that begins just where the last one ended."""
-        clock, queue, now = self.clock, self.stream.queue, run.arrived
-        first, last = run.t.item(0), run.t.item(-1)
+        """A shortcut for the usual case: a waveform's run that begins where the last one ended."""
+        clock, stream, t, now = self.clock, self.stream, run.t, run.arrived
+        stamp, last_stamp, offset_s = t.item(0), t.item(-1), clock.offset_s or 0.0
         if not (
-            clock.offset_s == 0
-            and -SAME_S < first - queue.head - run.period_s < SAME_S
-            and first > self.seen.newest
-            and last <= now + AHEAD_S
-            and last - first < settings.lead_in_s
-            and not (queue.waiting or self.strays.runs or clock.runaway)
-            and self.meter.confirm(run, first)
+            stamp > self.seen.newest + SAME_S
+            and last_stamp + offset_s <= now + AHEAD_S
+            and last_stamp - stamp < settings.lead_in_s
+            and not (stream.queue.waiting or self.strays.runs or clock.runaway)
         ):
             return False
+        gap_s = stamp + offset_s - stream.queue.head
+        if run.period_s:
+            is_jitter = abs(gap_s - run.period_s) < min(JITTER_S, run.period_s * len(t) / 4)
+            follows = is_jitter and self.meter.confirm(run, stamp)
+        else:
+            follows = SAME_S < gap_s <= HOLE * stream.queue.period_s and is_rising(t)
+        if not follows:
+            return False
+        if run.period_s and not -SAME_S < gap_s - run.period_s < SAME_S:
+            stream.queue.lay(run, stream.queue.head)
+        elif offset_s:
+            run.shift(offset_s)
+        first, last = run.t.item(0), run.t.item(-1)
         if now - clock.checked_at >= CHECK_S and not settings.trust_clock:
-            self._check_clock(last, last, now)
-        self.seen.add(last, last, run.values)
-        self.stream.carry_on(run, first, last, settings)
+            self._check_clock(last_stamp, last, now)
+        self.seen.add(last_stamp, last, run.values)
+        stream.carry_on(run, first, last, settings)
         return True
 
     def _push(self, run: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
@@ -186,6 +197,8 @@ class Timeline(Struct):
         agrees = False if early_by_jitter else self.seen.agree(run, period_s)
         if not agrees:
             return run, False if repeated is not None else agrees
+        if not self.strays.contradictions:
+            self.strays.lose_pace()  # they lie between repeats
         old = run.t <= self.seen.newest + SAME_S
         (part := run.part(old)).shift(self.clock.offset)
         self.stream.accept_late(part, dropped)
