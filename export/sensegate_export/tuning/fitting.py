@@ -15,13 +15,14 @@ MAX_STEPS = 4000  # of the user's; the rest are those that the model already get
 
 
 class Strength(NamedTuple):
-    """Chosen on the fall model's validation people, by `benchmarks/tuning.py --part validation`."""
+    """Chosen on the fall model's validation people. `benchmarks/tuning.py` measures the result."""
 
-    updates: int = 200
+    updates: int = 100
     learning_rate: float = 0.003
-    margin: float = 1.0  # in logits, by which a step should clear the threshold
+    margin: float = 3.0  # in logits, by which a step should clear the threshold
     rehearsal: float = 10.0  # the weight of losing margin on a remembered step
-    anchoring: float = 1.0  # and of moving the weights, as a share of their size
+    anchoring: float = 30.0  # and of moving the weights, as a share of their size
+    enough: float = 4.0  # a remembered step may lose any margin beyond this, in logits
 
 
 STRENGTH = Strength()
@@ -47,7 +48,7 @@ def fit_head(
 
     own = own.take(_informative(margins(own, first).numpy(), evenly=regression))
     mistakes = len(own.labels) if regression else int((margins(own, first) < 0).sum())
-    before = margins(remembered, first) if remembered else None
+    before = margins(remembered, first).clamp(max=strength.enough) if remembered else None
     optimiser = torch.optim.Adam(weights, strength.learning_rate)
     for _ in range(strength.updates if mistakes else 0):
         now = margins(own, weights)

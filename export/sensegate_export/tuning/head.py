@@ -118,7 +118,7 @@ class Head:
                 break
             name = computed[0]
         raise NoHeadError(
-            f"{self.bundle.id} can't be fine-tuned: its output doesn't come from one dense layer "
+            "this model can't be fine-tuned: its output doesn't come from one dense layer "
             "of float32 weights"
         )
 
@@ -169,4 +169,4 @@ class Head:
         try:
             return Bundle(model.SerializeToString(), manifest)
         except BundleError as error:
-            raise NoHeadError(f"{self.bundle.id} can't be fine-tuned: {error}") from error
+            raise NoHeadError(f"this model can't be fine-tuned: {error}") from error

@@ -97,7 +97,7 @@ class Tuner:
     def _check_close(self, found: np.ndarray, wanted: np.ndarray) -> None:
         if not np.allclose(found, wanted, atol=0.01):
             raise NoHeadError(
-                f"{self.head.bundle.id} can't be fine-tuned: it does more after its last dense "
+                "this model can't be fine-tuned: it does more after its last dense "
                 "layer than a sigmoid, a softmax or a change of units"
             )
 
@@ -121,6 +121,8 @@ def fine_tune(config: Config, base: Bundle, recordings: list[Recording]) -> Tune
     if total:
         figures |= {"remembered.found": (had, has), "remembered.episodes": (total, total)}
 
+    if (alarms := figures.get("held_out.false_alarms")) and alarms[1] > alarms[0]:
+        log.warning("the new model has more false alarms on recordings that it wasn't tuned on")
     objections = _losses(figures, max_lost) if max_lost < 1 else []
     if task != "regression" and not total and max_lost < 1:
         objections += _unguarded(base, join(steps))

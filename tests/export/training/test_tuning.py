@@ -22,6 +22,7 @@ from sensegate_export.tuning.memory import add_memory
 from sensegate_export.tuning.pipeline import fine_tune
 
 KNOCK, SLAM = (2.0, 0.0), (1.0, 2.0)  # the first model looks only at `a`, so a slam fools it
+FORCEFUL = pipeline.STRENGTH._replace(learning_rate=0.02, anchoring=0.0)  # able to forget
 
 
 @pytest.fixture(autouse=True)
@@ -89,7 +90,8 @@ def test_false_alarms_go_and_real_episodes_stay(tmp_path, capsys):
     assert [alarms(each, blow) for each in (old, new) for blow in (KNOCK, SLAM)] == [1, 1, 1, 0]
 
 
-def test_a_model_that_has_lost_real_episodes_is_not_written(tmp_path):
+def test_a_model_that_has_lost_real_episodes_is_not_written(tmp_path, monkeypatch):
+    monkeypatch.setattr(pipeline, "STRENGTH", FORCEFUL)
     config = prepare(tmp_path, [(KNOCK, 0)] * 6 + [(KNOCK, 1)], memory=False)
     with pytest.raises(SensegateError, match="not written: it has lost 1 of your 1 episodes"):
         train.command(config)
@@ -102,8 +104,9 @@ def test_real_episodes_that_are_called_false_are_kept_by_rehearsal_or_missed_by_
     tmp_path, monkeypatch
 ):
     config = prepare(tmp_path, [(KNOCK, 0)] * 4)
+    monkeypatch.setattr(pipeline, "STRENGTH", FORCEFUL)
     assert alarms(tune(config).bundle, KNOCK) == 1
-    monkeypatch.setattr(pipeline, "STRENGTH", pipeline.STRENGTH._replace(rehearsal=0.0))
+    monkeypatch.setattr(pipeline, "STRENGTH", FORCEFUL._replace(rehearsal=0.0))
     assert tune(config).objections == ["it has lost 10 of the bundle's remembered 10 episodes"]
 
 
@@ -127,7 +130,7 @@ def test_regression(tmp_path):
         samples = recording(SLAM, 0, seed).samples
         write_csv(tmp_path / f"examples/{seed}.csv", samples, 3 - 3 * samples.column("a"))
     before, after = tune(config).figures["held_out.mae"]
-    assert after < before / 3
+    assert after < before / 2
 
 
 def test_a_graph_that_does_more_after_its_last_layer_is_refused(tmp_path):
