@@ -1,61 +1,71 @@
 """From the public recordings to the `fall` bundle, with its thresholds, scores and card."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import asdict
-from scipy.special import expit
 
+from sensegate.core.calibration import CURVE
 from sensegate.core.channels import AXES, CHANNELS
-from sensegate.model.bundle import load_bundle
+from sensegate.model.bundle import Bundle, load_bundle
 from sensegate.model.manifest import Feature
 from sensegate_export.bundling import update_manifest
-from sensegate_export.datasets import bits2, exam_stress, fallalld, umafall, wisdm
-from sensegate_export.datasets.recording import Recording
+from sensegate_export.datasets import (
+    bits2,
+    dsads,
+    erciyes,
+    exam_stress,
+    fallalld,
+    motionsense,
+    pebble,
+    wisdm,
+)
 from sensegate_export.exporting import export_bundle
-from sensegate_export.shipped.fall import scoring, training
-from sensegate_export.shipped.fall.network import HOP, FallNetwork
-from sensegate_export.shipped.fall.people import PEOPLE, read_part
+from sensegate_export.shipped.fall import training
+from sensegate_export.shipped.fall.curve import Curve
+from sensegate_export.shipped.fall.network import FallNetwork
+from sensegate_export.shipped.fall.people import FALL_SETS, read_part, read_sources
 from sensegate_export.shipped.fall.streams import Streams
-from sensegate_export.shipped.fall.variation import TIMING
+from sensegate_export.shipped.fall.timing import HOP, LOOK_BACK_S, TIMING
+from sensegate_export.shipped.fall.trials import falls_of, others_of, play_trials, trials_of
+from sensegate_export.tuning.memory import add_memory
 
-# False alarms an hour that each sensitivity allows a teacher, on the people it never saw.
-_BUDGETS = {"low": 0.05, "normal": 0.25, "high": 1.0}
+UPDATES = 5500
 
+# The thresholds were chosen on the validation people.
+_DETECTOR = {
+    "kind": "fall",
+    "thresholds": {"low": 0.8, "normal": 0.55, "high": 0.3},
+    "look_back_s": LOOK_BACK_S,
+    "doubtful_below": 0.85,
+    "help_after_s": 30.0,
+}
+_CURVE_AT = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999)
+
+_CREDITED = (bits2, dsads, erciyes, exam_stress, fallalld, motionsense, pebble, wisdm)
 _CARD = {
-    "use": "Falls, from an accelerometer on the wrist: any orientation, either sign convention, "
-    "20 to 400 Hz, a range of 4 g or more.",
-    "data": "Staged falls and daily activities of FallAllD and BITS-2, and WISDM and exam "
-    "recordings with no fall. The publishers labelled the trials; a rule located each impact.",
-    "split": "By person. Scored on FallAllD S03, S09 and S11, every eighth BITS-2 user, WISDM "
-    "1608, 1618, 1628 and 1648, exam S7, and all of UMAFall; none was trained or tuned on.",
+    "use": "Falls, from an accelerometer on the wrist, neck, chest, waist or thigh: any "
+    "orientation, either sign convention, 20 to 400 Hz, a range of 4 g or more.",
+    "data": "Staged falls of FallAllD, BITS-2 and Erciyes; their daily activities, and DSADS, "
+    "Pebble, WISDM, MotionSense and exam recordings with no fall; simulated knocks, arm swings "
+    "and gaps. The publishers labelled the trials; a rule located each impact.",
+    "split": "By person, into training, validation (which sets the thresholds) and test. The "
+    "test people, UMAFall and SPHERE were never trained or tuned on.",
     "limits": "Never tried on a real fall or on live hardware. The falls were staged by "
-    "volunteers. Slow slides and soft falls are often missed. False alarms were counted on "
-    "ten hours from sensors that clip at 2 g. Not a medical device.",
+    "volunteers. Slow slides and soft falls are often missed. Not a medical device.",
 }
 
 
-def build(data: Path, out: Path) -> Path:
-    sets = {name: read_part(data, name, "train") for name in PEOPLE}
-    streams = Streams(sets)
-    teachers = training.train_teachers(streams)
-    export(training.distil(teachers, streams), choose_thresholds(teachers, sets), out)
-    return add_scores(data, out)
+def build(data: Path, out: Path, updates: int = UPDATES) -> Path:
+    streams = Streams(read_sources(data, "train"))
+    export(training.train(streams, updates), out)
+    add_scores(data, out)
+    remember(data, out)
+    return out
 
 
-def choose_thresholds(
-    teachers: FallNetwork, sets: Mapping[str, Sequence[Recording]]
-) -> dict[str, float]:
-    peaks, hours = training.unseen_peaks(teachers, sets)
-    return {
-        level: round(float(expit(peaks[round(per_hour * hours)])), 2)
-        for level, per_hour in _BUDGETS.items()
-    }
-
-
-def export(student: FallNetwork, thresholds: Mapping[str, float], out: Path) -> None:
-    export_bundle(
-        student,
+def export(network: FallNetwork, out: Path) -> Bundle:
+    return export_bundle(
+        network,
         out,
         name="fall",
         task="binary",
@@ -63,19 +73,24 @@ def export(student: FallNetwork, thresholds: Mapping[str, float], out: Path) -> 
         features=tuple(Feature(axis, CHANNELS[axis].unit, optional=True) for axis in AXES),
         outputs=("fall",),
         hop=HOP,
-        detector={"kind": "fall", "thresholds": thresholds},
-        credit=tuple(each.CREDIT for each in (fallalld, bits2, wisdm, exam_stress, umafall)),
+        detector=_DETECTOR,
+        credit=tuple(each.CREDIT for each in _CREDITED),
         card=_CARD,
         **asdict(TIMING),
     )
 
 
-def add_scores(data: Path, out: Path) -> Path:
-    bundle = load_bundle(out)
-    scores = scoring.sensitivity_curve(data, bundle)
-    for figure in scoring.score(data, bundle):
-        scores[figure.measure] = figure.value
-        if figure.baseline_value is not None:
-            scores[f"{figure.measure} ({figure.baseline})"] = figure.baseline_value
-    update_manifest(out, scores={name: round(float(value), 4) for name, value in scores.items()})
-    return out
+def add_scores(data: Path, out: Path) -> None:
+    """The share of the test people's wrist falls that each threshold finds, for `calibrate`."""
+    recordings = [one for name in FALL_SETS for one in read_part(data, name, "test")]
+    falls = falls_of(trials_of(recordings))
+    curve = Curve.of(falls, play_trials(load_bundle(out), falls))
+    scores = {f"{CURVE}{at}": round(curve.found(at) / len(falls), 4) for at in _CURVE_AT}
+    update_manifest(out, scores=scores)
+
+
+def remember(data: Path, out: Path) -> None:
+    """Store what fine-tuning must not forget: the validation people's falls, and some gestures."""
+    sets = read_sources(data, "validation")
+    trials = trials_of([one for key in sets if key.dataset in FALL_SETS for one in sets[key]])
+    add_memory(out, [trial.recording for trial in falls_of(trials) + others_of(trials)[::8]])

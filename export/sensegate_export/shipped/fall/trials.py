@@ -10,7 +10,7 @@ from sensegate.core.channels import AXES, GRAVITY
 from sensegate.core.playback import Played, play
 from sensegate.core.samples import Samples
 from sensegate.model.bundle import Bundle
-from sensegate_export.datasets.impacts import impact_time
+from sensegate_export.datasets.impacts import FALL, impact_time
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.evaluation.events import match_events
 from sensegate_export.shipped.fall.baseline import blow_then_still
@@ -56,7 +56,10 @@ class Tally(NamedTuple):
 def trials_of(recordings: Sequence[Recording]) -> list[Trial]:
     """Those whose truth is known."""
     known = (one for one in recordings if one.labels is not None and np.isfinite(one.labels).all())
-    return [Trial(one, impact_time(one.samples, one.labels)) for one in known]
+    return [
+        Trial(one, impact_time(one.samples, one.labels) if one.activity.startswith(FALL) else None)
+        for one in known
+    ]
 
 
 def falls_of(trials: Sequence[Trial]) -> list[Trial]:
@@ -65,6 +68,11 @@ def falls_of(trials: Sequence[Trial]) -> list[Trial]:
 
 def others_of(trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial in trials if trial.impact_t is None]
+
+
+def is_ordinary(trial: Trial) -> bool:
+    """False for the two sports of DSADS that are made of leaps and blows."""
+    return trial.recording.activity not in ("jumping", "basketball")
 
 
 def degraded(trial: Trial, rate_hz: float, range_g: float) -> Trial:
@@ -92,13 +100,17 @@ def play_trials(
 def tally_model(
     bundle: Bundle, trials: Sequence[Trial], chunk_s: float | None = None, **detector: Any
 ) -> Tally:
+    return tally_played(trials, play_trials(bundle, trials, chunk_s, **detector))
+
+
+def tally_played(trials: Sequence[Trial], playbacks: Sequence[Played]) -> Tally:
     alarms = [
         [
             (event.t, decided_t)
             for event, decided_t in zip(played.events, played.decided_t, strict=True)
             if event.event_type == "fall"
         ]
-        for played in play_trials(bundle, trials, chunk_s, **detector)
+        for played in playbacks
     ]
     return _tally(trials, alarms)
 

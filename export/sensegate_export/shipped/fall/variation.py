@@ -4,20 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 from scipy.ndimage import uniform_filter1d
 from scipy.special import expit
 
 from sensegate.core.channels import AXES, GRAVITY
-from sensegate.core.resampling import onto_grid
+from sensegate.core.filtering import Raw, filter_all
 from sensegate.core.samples import Array
-from sensegate.model.manifest import Timing
 from sensegate_export.datasets.recording import Recording
-
-TIMING = Timing(rate_hz=25, max_gap_s=1, silent_after_s=30, min_rate_hz=15, gravity=True)
+from sensegate_export.shipped.fall.timing import TIMING
 
 _RATES_HZ = (20, 20, 20, 25, 32, 50, 100, 240)
 # Two of the sets without falls clip at 2 g. Falls must too, or clipping would mean "no fall".
-_RANGES_G = (2, 4, 4, 8, 8, 16)
+_RANGES_G = (2, 4, 4, 4, 8, 8, 8, 16)
 
 
 class Clip(NamedTuple):
@@ -46,7 +45,8 @@ def vary(
     g = posture + (g - posture) * vigour
     rate_hz = clip.rate_hz * np.exp(rng.uniform(-0.22, 0.22))
     t, g = _sense(g, rate_hz, rng)
-    x = np.concatenate([steps for _, steps in onto_grid(t, g, TIMING)]).astype(np.float64)
+    raw = Raw(t, g, t[0], 0, int((t[-1] - t[0]) * TIMING.rate_hz) + 1)
+    x = filter_all([raw], TIMING)[0][1].astype(np.float64)
     at = round(((at_s * clip.rate_hz - first) / rate_hz - t[0]) * TIMING.rate_hz)
     if rng.random() < 0.5:
         x = _turn_wrist(x, at, rng)
@@ -69,6 +69,19 @@ def isolate(x: Array, at: int, rng: Generator) -> Array:
     return gesture
 
 
+def lose_steps(steps: int, rng: Generator) -> NDArray[np.bool_]:
+    """Which steps of a stream a bad link, or a watch that naps, leaves absent."""
+    t = np.arange(steps) / TIMING.rate_hz + rng.uniform(0, 5)
+    kind = rng.choice(["sound", "messages", "naps", "hole"], p=[0.62, 0.22, 0.08, 0.08])
+    if kind == "messages":
+        message = (t / rng.choice([0.5, 1.0, 1.0, 1.0, 2.0])).astype(np.intp)
+        return (rng.random(message[-1] + 1) < rng.uniform(0.03, 0.25))[message]
+    if kind == "naps":
+        return t % rng.uniform(4, 6) < rng.uniform(0.25, 1.5)
+    start_s = rng.uniform(0, t[-1]) if kind == "hole" else np.inf
+    return (t > start_s) & (t < start_s + rng.uniform(1, TIMING.gap_s))
+
+
 def rotate(x: Array, axis: Array, angle: Array | float) -> Array:
     """`x [steps, 3]` about a unit axis, by one angle or by `[steps, 1]` of them."""
     along = (x @ axis)[:, None] * axis
@@ -81,6 +94,18 @@ def crossing(v: Array) -> Array:
     """The matrix for which `u @ crossing(v)` is v × u. `np.cross` is slow on so little."""
     x, y, z = v.tolist()
     return np.array([[0, z, -y], [-z, 0, x], [y, -x, 0]])
+
+
+def lead_into(x: Array, following: Array) -> Array:
+    """`x` turned so that it ends in the posture in which `following` starts."""
+    return turn_onto(x, x[-8:].sum(axis=0), following[:8].sum(axis=0))
+
+
+def turn_onto(x: Array, posture: Array, wanted: Array) -> Array:
+    """`x` under the shortest turn that takes the direction `posture` to `wanted`."""
+    axis = wanted @ crossing(posture)
+    sine = float(np.linalg.norm(axis))
+    return rotate(x, axis / sine, float(np.arctan2(sine, posture @ wanted))) if sine else x
 
 
 def random_axis(rng: Generator) -> Array:
