@@ -101,6 +101,30 @@ def test_walking_counts_as_up_however_the_arm_is_held():
     assert told(run(Story(60).fall(5).move(15, 25, (0, 0, G), hz=1.8)))[1:] == [("got_up", 19.0)]
 
 
+def test_a_tremor_is_not_walking():
+    assert told(run(Story(30).fall(5).move(10, 30, (0, 0, G), hz=5))) == [("fall", 5.0)]
+
+
+def test_rocking_where_one_landed_is_not_walking():
+    assert told(run(Story(30).fall(5).move(10, 30, (G, 0, 0), hz=1.5))) == [("fall", 5.0)]
+
+
+@pytest.mark.parametrize(
+    ("score", "placement", "up"),
+    [(0.6, "wrist", True), (0.9, "wrist", False), (0.6, "neck", False)],
+)
+def test_carrying_on_counts_as_up_only_after_a_wrists_doubtful_alarm(score, placement, up):
+    story = Story(30).fall(5, score).move(10, 30, (0, 0, G))
+    assert ("got_up" in dict(told(run(story, placement=placement)))) == up
+
+
+def test_a_placement_on_the_body_has_thresholds_of_its_own():
+    story, body = Story(15).fall(5, 0.3), {"low": 0.4, "normal": 0.2, "high": 0.1}
+    assert not told(run(story, body_thresholds=body))
+    assert told(run(story, body_thresholds=body, placement="waist")) == [("fall", 5.0)]
+    assert not told(run(story, placement="waist"))
+
+
 def test_the_watch_outlasts_a_gap():
     rig = run(Story(20).fall(5))
     send(rig, Story(30).samples(start=25))

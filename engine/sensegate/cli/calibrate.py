@@ -10,6 +10,7 @@ import typer
 
 from sensegate.cli.options import Columns, Rate, Unit, column_map
 from sensegate.core.calibration import Calibration, Outlook, calibrate
+from sensegate.core.detectors.fall import Placement
 from sensegate.errors import SensegateError
 from sensegate.formats.model_file import load_model
 from sensegate.formats.recordings import read_recording
@@ -29,6 +30,7 @@ def command(
         typer.Option(metavar="N/PERIOD", help="False alarms to allow: 2/day, 0.25/hour, 1/week."),
     ] = "1/day",
     model: Annotated[str, typer.Option(help="A shipped model's name, or a bundle.")] = "fall",
+    placement: Annotated[Placement, typer.Option(help="Where the sensor is worn.")] = "wrist",
     rate: Rate = None,
     unit: Unit = None,
     column: Columns = None,
@@ -42,7 +44,7 @@ def command(
         str(path): read_recording(path, rate_hz=rate, unit=unit, columns=columns, wanted=wanted)
         for path in files
     }
-    result = calibrate(bundle, recordings, per_day)
+    result = calibrate(bundle, recordings, per_day, placement)
     print(msgspec.json.encode(result).decode() if as_json else _report(result))
     for warning in _warnings(result):
         print(f"Warning: {warning}", file=sys.stderr)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from sensegate.core.detectors import configure
-from sensegate.core.detectors.fall import ONE_FALL_S, FallSettings
+from sensegate.core.detectors.fall import ONE_FALL_S, FallSettings, Placement
 from sensegate.core.playback import Played, play
 from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError
@@ -28,7 +30,7 @@ class Outlook(Struct, frozen=True):
     false_alarms: int  # in the recordings
     per_day: float
     per_day_at_most: float  # with 95% confidence, if other days are like these
-    falls_found: float | None  # of held-out staged falls; None if the bundle doesn't say
+    falls_found: float | None  # of held-out staged falls; a bundle gives it for the wrist alone
 
 
 class Calibration(Struct, frozen=True):
@@ -39,7 +41,12 @@ class Calibration(Struct, frozen=True):
     default: Outlook
 
 
-def calibrate(bundle: Bundle, recordings: Mapping[str, Samples], per_day: float) -> Calibration:
+def calibrate(
+    bundle: Bundle,
+    recordings: Mapping[str, Samples],
+    per_day: float,
+    placement: Placement = "wrist",
+) -> Calibration:
     """The lowest threshold at which the recordings keep the budget.
 
     It is never under that of high sensitivity, nor under the default if they are too short to tell.
@@ -47,10 +54,12 @@ def calibrate(bundle: Bundle, recordings: Mapping[str, Samples], per_day: float)
     _, _, settings = configure(bundle.manifest, {})
     if not isinstance(settings, FallSettings):
         raise SensegateError(f"{bundle.manifest.name} is not a fall model")
-    played = play(bundle, recordings)
+    settings = replace(settings, placement=placement)
+    worn: dict[str, Any] = {"placement": placement}
+    played = play(bundle, recordings, detector=worn)
     hours = _hours(played, bundle.manifest)
     hours_needed = _TELLING_ALARMS / per_day * 24
-    floor = settings.thresholds.high if hours >= hours_needed else settings.alarm_above
+    floor = settings.levels.high if hours >= hours_needed else settings.alarm_above
     apart_s = max(ONE_FALL_S, settings.look_back_s)
     peaks = [peak for one in played.values() for peak in peak_scores(one, floor, apart_s)]
     peaks.sort(reverse=True)
@@ -58,9 +67,13 @@ def calibrate(bundle: Bundle, recordings: Mapping[str, Samples], per_day: float)
     threshold = floor
     if len(peaks) > allowed:
         threshold = min(math.floor(peaks[allowed] * 1000 + 1.1) / 1000, _HIGHEST)
-    again = play(bundle, recordings, detector={"threshold": threshold})
-    chosen = _outlook(threshold, again, hours, bundle.manifest)
-    default = _outlook(settings.alarm_above, played, hours, bundle.manifest)
+    again = play(bundle, recordings, detector=worn | {"threshold": threshold})
+    chosen, default = (
+        _outlook(
+            at, each, hours, falls_found(bundle.manifest, at) if placement == "wrist" else None
+        )
+        for at, each in ((threshold, again), (settings.alarm_above, played))
+    )
     return Calibration(hours, hours_needed, per_day, chosen, default)
 
 
@@ -92,13 +105,13 @@ def peak_scores(played: Played, floor: float, apart_s: float) -> list[float]:
 
 
 def _outlook(
-    threshold: float, played: Mapping[str, Played], hours: float, manifest: Manifest
+    threshold: float, played: Mapping[str, Played], hours: float, found: float | None
 ) -> Outlook:
     count = sum(event.event_type == "fall" for one in played.values() for event in one.events)
     # The Poisson bound, by Wilson and Hilferty's approximation of chi-squared.
     at_most = (count + 1) * (1 - 1 / (9 * (count + 1)) + 1.645 / (3 * math.sqrt(count + 1))) ** 3
     days = hours / 24
-    return Outlook(threshold, count, count / days, at_most / days, falls_found(manifest, threshold))
+    return Outlook(threshold, count, count / days, at_most / days, found)
 
 
 def falls_found(manifest: Manifest, threshold: float) -> float | None:

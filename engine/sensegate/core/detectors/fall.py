@@ -18,6 +18,7 @@ from sensegate.model.bundle import Tensor
 from sensegate.model.manifest import Manifest
 
 Threshold = Annotated[float, Meta(gt=0, lt=1)]
+Placement = Literal["wrist", "neck", "chest", "waist", "thigh"]
 
 _WAIT_S = 0.44  # for the score's peak, once it has passed the threshold
 _BEFORE_S = 0.6  # how far before the moment that the model points to the impact may lie
@@ -42,16 +43,24 @@ class FallSettings(DetectorSettings, frozen=True):
 
     sensitivity: Literal["low", "normal", "high"] = "normal"
     threshold: Threshold | None = None  # overrides `sensitivity`
+    placement: Placement = "wrist"
     thresholds: Thresholds = Thresholds()
+    body_thresholds: Thresholds | None = None  # for any placement but the wrist
     unresponsive_after_s: Annotated[float, Meta(ge=5, le=600)] = 30.0
-    doubtful_below: Annotated[float, Meta(ge=0, le=1)] = 0.8  # a top score; see `Aftermath`
+    # After a wrist's alarm whose score stays under this, carrying on counts as getting up.
+    doubtful_below: Annotated[float, Meta(ge=0, le=1)] = 0.8
     # For a model that waits when it is unsure: how long after a blow its score can still be about
     # that blow. Its attention then says which blow is meant.
     look_back_s: Annotated[float, Meta(ge=0, le=30)] = 0.0
 
     @property
+    def levels(self) -> Thresholds:
+        """The thresholds for this placement."""
+        return (self.placement != "wrist" and self.body_thresholds) or self.thresholds
+
+    @property
     def alarm_above(self) -> float:
-        return self.threshold or float(getattr(self.thresholds, self.sensitivity))
+        return self.threshold or float(getattr(self.levels, self.sensitivity))
 
     def event_types(self) -> tuple[str, ...]:
         return tuple(self.roles())
@@ -219,7 +228,9 @@ class FallDetector(Detector):
         if self.aftermath is None:
             return []
         fall_t = self.aftermath.fall_t
-        doubtful = (self._peak(fall_t) or 1.0) < settings.doubtful_below
+        # On the body, posture shows who is up, so there is no need to guess from the score.
+        peak = self._peak(fall_t) or 1.0
+        doubtful = settings.placement == "wrist" and peak < settings.doubtful_below
         doubtful_from_t = fall_t + settings.look_back_s if doubtful else math.inf
         after_s = settings.unresponsive_after_s
         findings = self.aftermath.follow(trace, step, after_s, doubtful_from_t)

@@ -29,7 +29,7 @@ from sensegate_export.shipped.fall.timing import HOP, LOOK_BACK_S, TIMING
 from sensegate_export.shipped.fall.trials import falls_of, others_of, play_trials, trials_of
 from sensegate_export.tuning.memory import add_memory
 
-UPDATES = 5500
+UPDATES = 6000
 
 # The thresholds were chosen on the validation people.
 _DETECTOR = {

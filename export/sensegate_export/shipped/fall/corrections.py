@@ -63,7 +63,7 @@ def correction_figures(
 ) -> list[Figure]:
     """`others` hold no fall, and each person's come together."""
     people = [list(group) for _, group in groupby(others, lambda one: one.recording.subject)]
-    probes = [cropped(fall, 4, 3.5).samples for fall in falls]
+    probes = [cropped(fall, 4, 9).samples for fall in falls]
     rng = np.random.default_rng(0)
     habits = [_habit(bundle, person, rng) for person in people]
     lives = [[(one.samples, one.recording.activity) for one in person] for person in people]
@@ -110,7 +110,8 @@ def _habit(bundle: Bundle, person: Sequence[Trial], rng: Generator) -> list[tupl
     """The person's most fall-like real movement, again and again, never quite the same."""
     played = play_trials(bundle, person)
     trial, worst = max(zip(person, played, strict=True), key=lambda pair: pair[1].y.max())
-    moment = cropped(Trial(trial.recording, float(worst.t[worst.y.argmax()])), 5, 4).samples
+    # The score peaks up to 6 s after the movement that it is about.
+    moment = cropped(Trial(trial.recording, float(worst.t[worst.y.argmax()])), 11, 4).samples
     return [(repeat(moment, rng), "habit") for _ in range(_REPEATS)]
 
 

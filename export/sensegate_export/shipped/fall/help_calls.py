@@ -66,10 +66,10 @@ def staying_down(falls: Sequence[Trial], aftermath: Aftermath) -> list[Trial]:
     return trials
 
 
-def helped(bundle: Bundle, falls: Sequence[Trial]) -> int:
+def helped(bundle: Bundle, falls: Sequence[Trial], placement: str = "wrist") -> int:
     """How many get `needs_help` in time. A fall that is missed gets none."""
-    count = 0
-    for fall, played in zip(falls, play_trials(bundle, falls, chunk_s=2.0), strict=True):
+    count, playbacks = 0, play_trials(bundle, falls, chunk_s=4.0, placement=placement)
+    for fall, played in zip(falls, playbacks, strict=True):
         decided = zip(played.events, played.decided_t, strict=True)
         latest_t = (fall.impact_t or 0.0) + WITHIN_S
         count += any(event.event_type == "needs_help" and t <= latest_t for event, t in decided)

@@ -16,7 +16,7 @@ from sensegate_export.shipped import Figure
 from sensegate_export.shipped.fall import baseline, help_calls
 from sensegate_export.shipped.fall.corrections import correction_figures
 from sensegate_export.shipped.fall.curve import Curve, rate, share
-from sensegate_export.shipped.fall.memory import carried_state
+from sensegate_export.shipped.fall.memory import carried_state, cleared_state
 from sensegate_export.shipped.fall.people import Source, read_sources
 from sensegate_export.shipped.fall.trials import (
     Tally,
@@ -84,6 +84,7 @@ def score(data: Path, bundle: Bundle) -> list[Figure]:
         *_delays(bundle, falls.trials),
         *_curve(bundle, falls, umafall, ordinary, sphere, gestures),
         *carried_state(bundle, wrist["exam"][0], fallalld),
+        *cleared_state(bundle, [*falls.trials, *gestures.trials]),
         *correction_figures(bundle, [*gestures.trials, *clipped.trials], falls_of(staged)),
     ]
 
@@ -127,11 +128,15 @@ def _placements(bundle: Bundle, test: dict[Source, list[Trial]]) -> list[Figure]
     for placement, target in _BODY_TARGETS.items():
         trials = [trial for each in test if each.placement == placement for trial in test[each]]
         falls, others = (
-            Group(each, play_trials(bundle, each)) for each in (falls_of(trials), others_of(trials))
+            Group(each, play_trials(bundle, each, placement=placement))
+            for each in (falls_of(trials), others_of(trials))
         )
+        unset = Curve.of(*falls).found(bundle.manifest.detector["thresholds"]["normal"])
         figures += [
             _found(f"Falls found, {placement}", falls, target),
+            share(f"Falls found, {placement}, with no placement set", unset, len(falls.trials)),
             _false_alarms(placement, others),
+            _false_calls(placement, others),
         ]
     return figures
 
@@ -150,7 +155,8 @@ def _calls_for_help(bundle: Bundle, test: dict[Source, list[Trial]]) -> list[Fig
     for case, (falls, aftermath) in cases.items():
         down = help_calls.staying_down(falls, aftermath)
         name = f"needs_help within 45 s, simulated aftermath: {case}"
-        figures.append(share(name, help_calls.helped(bundle, down), len(down), 0.9))
+        helped = help_calls.helped(bundle, down, "wrist" if falls is wrist else "waist")
+        figures.append(share(name, helped, len(down), 0.9))
     return figures
 
 

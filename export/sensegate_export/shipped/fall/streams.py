@@ -26,8 +26,8 @@ from sensegate_export.shipped.fall.variation import (
 
 STEPS = 750  # of a stream
 
-_WRIST_SHARE = 0.65  # of streams; the rest are from the neck, waist, chest and thigh
-_FALL_SHARE = 0.27  # of a stream's pieces
+_WRIST_SHARE = 0.8  # of streams; the rest are from the neck, waist, chest and thigh
+_FALL_SHARE = 0.25  # of a stream's pieces
 # How often a data set gives the fall, or the everyday moment, among those from its placement.
 _FALL_ODDS = {"fallalld": 1.0, "bits2": 0.55, "erciyes": 0.4}
 _OTHER_ODDS = {
@@ -130,7 +130,7 @@ class Streams:
 def _fall(fall: Movement, after_s: float | None, wrist: bool, rng: Generator) -> tuple[Array, int]:
     whole = after_s is None
     after_s = after_s or (rng.uniform(3, 6) if rng.random() < 0.06 else rng.uniform(8.5, 10))
-    vigour = rng.uniform(0.75 if wrist else 0.55, 1.3)  # some people fall far more gently
+    vigour = rng.uniform(0.85 if wrist else 0.7, 1.3)
     x, at = vary(fall.clip, fall.at_s, rng.uniform(1.5, 6), after_s, vigour, rng)
     missing = at + round(after_s * TIMING.rate_hz) - len(x)
     if whole and missing > 0:  # the trial ended early, so its last second or two go on
@@ -149,12 +149,12 @@ def _other(
     clip, at_s = other.clip, other.at_s
     if rng.random() < 0.25:  # backwards, an everyday movement is another one
         clip, at_s = Clip(clip.g[::-1], clip.rate_hz), clip.seconds - at_s
-    before_s, after_s = rng.uniform(1.5, 5), after_s or rng.uniform(3, 9)
+    before_s, after_s = rng.uniform(1.5, 4.5), after_s or rng.uniform(3, 8.5)
     x, at = vary(
         clip, max(at_s, 1.0), before_s, after_s, rng.uniform(0.85, 1.45 if wrist else 1.25), rng
     )
     at = min(at, len(x) - 1)
-    if rng.random() < 0.18:
+    if rng.random() < 0.22:
         x = isolate(x, at, rng)
     if wrist and rng.random() < 0.1:
         x = synthetic.swing(x, at, rng)
@@ -204,7 +204,7 @@ def _clarity(fall: Movement) -> float:
     """Less for a soft landing, which can't be told from a gesture."""
     at, reach = round(fall.at_s * fall.clip.rate_hz), round(0.05 * fall.clip.rate_hz)
     blow_g = np.linalg.norm(fall.clip.g[at - reach : at + reach + 1], axis=1).mean()
-    return float(np.interp(blow_g, (1.3, 2.4), (0.3, 1.0)))
+    return float(np.interp(blow_g, (1.5, 2.8), (0.2, 1.0)))
 
 
 def _cumulative(weights: Array) -> Array:

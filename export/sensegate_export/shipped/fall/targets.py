@@ -17,7 +17,9 @@ _MARGIN = 15  # steps before EARLIEST and after LATEST at which either answer wi
 _EARLY_COST, _FULL_COST_AGE = 0.15, 175
 _SILENCE = (25, 55)  # absent steps: from a lost message to a stream that has ended
 _UNSEEN_COST = 0.4  # of a fall whose impact lies in a hole
-_BODY_COST = 1.6  # a body makes fewer movements like a fall than a wrist does
+# A soft fall at the waist looks like an arm that is put down, so a high cost here raises false
+# alarms on the wrist. The body has lower thresholds instead.
+_BODY_COST = 0.6
 _DESCENT = 12  # steps; a fall whose descent came before the stream began is not judged
 
 

@@ -15,9 +15,9 @@ from sensegate_export.shipped.fall.streams import STEPS, Stream, Streams
 from sensegate_export.shipped.fall.targets import Targets, targets_of
 from sensegate_export.shipped.fall.timing import MOMENT
 
-_LANES, _FRESH = 32, 9  # streams in an update, and how many of them are new
+_LANES, _FRESH = 24, 9  # streams in an update, and how many of them are new
 _KEPT = 4000  # streams to replay
-_LEARNING_RATE, _WEIGHT_DECAY = 0.006, 0.12
+_LEARNING_RATE, _WEIGHT_DECAY = 0.005, 0.1
 _POINTING = 0.02  # the weight of attention's loss
 _POINT_AFTER = (0, 3)  # moments after an impact on which attention may rest
 _CARRIED = 0.5  # the share of lanes that keep the LSTM's state, as a stream that is hours old
