@@ -137,9 +137,9 @@ def _fall(fall: Movement, after_s: float | None, wrist: bool, rng: Generator) ->
         tail = x[-int(np.clip(len(x) - at - 30, 3, 50)) :]
         x = np.concatenate((x, np.pad(tail, ((0, missing), (0, 0)), "reflect")[len(tail) :]))
     if not fall.gets_up and rng.random() < 0.2:
-        x = synthetic.struggle(x, at + rng.integers(15, 120), rng, rng.uniform(0.03, 0.25))
+        x = synthetic.struggle(x, at + int(rng.integers(15, 120)), rng, rng.uniform(0.03, 0.25))
     if rng.random() < 0.1:  # or a knock would prove that it was no fall
-        x = synthetic.knock(x, max(at + rng.integers(-3, 4), 0), rng)
+        x = synthetic.knock(x, max(at + int(rng.integers(-3, 4)), 0), rng)
     return x, at
 
 

@@ -52,7 +52,8 @@ def struggle(x: Array, start: int, rng: Generator, vigour_g: float) -> Array:
     angles = _smooth_noise(len(x), rng.uniform(6, 16), rng) * effort * rng.uniform(0.15, 0.6)
     for angle in angles.T[:2]:
         x = rotate(x, random_axis(rng), angle[:, None])
-    return x + _smooth_noise(len(x), rng.uniform(1, 3), rng) * effort * vigour_g * GRAVITY
+    jolts: Array = _smooth_noise(len(x), rng.uniform(1, 3), rng) * effort * vigour_g * GRAVITY
+    return x + jolts
 
 
 def _smooth_noise(steps: int, width: float, rng: Generator) -> Array:

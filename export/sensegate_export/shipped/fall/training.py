@@ -47,7 +47,8 @@ def train(streams: Streams, updates: int) -> FallNetwork:
     """Gives a running average of the weights."""
     torch.manual_seed(0)
     rng, network = np.random.default_rng(0), FallNetwork()
-    averaged = AveragedModel(network, multi_avg_fn=get_ema_multi_avg_fn(1 - min(20 / updates, 1)))
+    average = get_ema_multi_avg_fn(1 - min(20 / updates, 1))  # type: ignore[no-untyped-call]
+    averaged = AveragedModel(network, multi_avg_fn=average)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
     memory, losses = torch.zeros(2, 1, _LANES, network.judge.lstm.hidden_size), []
     replay = _Replay(network)

@@ -75,7 +75,8 @@ def lose_steps(steps: int, rng: Generator) -> NDArray[np.bool_]:
     kind = rng.choice(["sound", "messages", "naps", "hole"], p=[0.62, 0.22, 0.08, 0.08])
     if kind == "messages":
         message = (t / rng.choice([0.5, 1.0, 1.0, 1.0, 2.0])).astype(np.intp)
-        return (rng.random(message[-1] + 1) < rng.uniform(0.03, 0.25))[message]
+        lost: NDArray[np.bool_] = rng.random(message[-1] + 1) < rng.uniform(0.03, 0.25)
+        return lost[message]
     if kind == "naps":
         return t % rng.uniform(4, 6) < rng.uniform(0.25, 1.5)
     start_s = rng.uniform(0, t[-1]) if kind == "hole" else np.inf
