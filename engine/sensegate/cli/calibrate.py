@@ -10,6 +10,7 @@ import typer
 
 from sensegate.cli.options import Columns, Rate, Unit, column_map
 from sensegate.core.calibration import Calibration, Outlook, calibrate
+from sensegate.core.channels import AXES
 from sensegate.core.detectors.fall import Placement
 from sensegate.errors import SensegateError
 from sensegate.formats.model_file import load_model
@@ -39,9 +40,9 @@ def command(
     """Choose a fall threshold for a budget of false alarms, and say what it is expected to cost."""
     per_day = _per_day(budget)
     bundle = load_model(model)
-    columns, wanted = column_map(column), bundle.manifest.channels
+    columns = column_map(column)
     recordings = {
-        str(path): read_recording(path, rate_hz=rate, unit=unit, columns=columns, wanted=wanted)
+        str(path): read_recording(path, rate_hz=rate, unit=unit, columns=columns, wanted=AXES)
         for path in files
     }
     result = calibrate(bundle, recordings, per_day, placement)

@@ -16,6 +16,7 @@ from sensegate_export.shipped import Figure
 from sensegate_export.shipped.fall import baseline, help_calls
 from sensegate_export.shipped.fall.corrections import correction_figures
 from sensegate_export.shipped.fall.curve import Curve, rate, share
+from sensegate_export.shipped.fall.links import link_figures
 from sensegate_export.shipped.fall.memory import carried_state, cleared_state
 from sensegate_export.shipped.fall.people import Source, read_sources
 from sensegate_export.shipped.fall.trials import (
@@ -81,6 +82,7 @@ def score(data: Path, bundle: Bundle) -> list[Figure]:
         _false_calls("WISDM and exam", clipped),
         *_getting_up(falls),
         *_hardships(bundle, fallalld),
+        *link_figures(bundle, falls.trials),
         *_delays(bundle, falls.trials),
         *_curve(bundle, falls, umafall, ordinary, sphere, gestures),
         *carried_state(bundle, wrist["exam"][0], fallalld),
