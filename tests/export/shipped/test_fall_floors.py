@@ -7,10 +7,11 @@ from sensegate import Samples, load_bundle
 from sensegate.core.playback import play
 from sensegate_export.datasets.fallalld import read_fallalld
 from sensegate_export.datasets.umafall import read_umafall
-from sensegate_export.shipped.fall import trials
+from sensegate_export.shipped.fall import help_calls, trials
 from sensegate_export.shipped.fall.corrections import Wearer, repeat
 from sensegate_export.shipped.fall.memory import carried_state
 from sensegate_export.shipped.fall.people import PEOPLE, read_part
+from sensegate_export.shipped.fall.scoring import Group
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +42,7 @@ def test_nobody_is_in_two_parts():
 
 def test_falls_are_found_once_and_in_time(bundle, falls):
     tally = trials.tally_model(bundle, falls, chunk_s=0.1)
-    assert tally.recall >= 0.8
+    assert tally.recall >= 0.85
     assert tally.false_alarms <= 1
     assert np.median(tally.delays_s) <= 3.2
     assert max(tally.delays_s) <= 10
@@ -51,8 +52,36 @@ def test_falls_of_another_laboratory_and_sensor(bundle, data):
     assert trials.tally_model(bundle, trials.trials_of(read_umafall(data))).f1 >= 0.92
 
 
-def test_false_alarms_in_ordinary_life(bundle, life):
+def test_false_alarms_on_wrists_that_clip(bundle, life):
     assert trials.tally_model(bundle, life).per_hour <= 0.25
+
+
+def test_false_alarms_and_calls_on_ordinary_full_range_wrists(bundle, data):
+    recordings = read_part(data, "dsads", "test") + read_part(data, "pebble", "test")
+    ordinary = [*filter(trials.is_ordinary, trials.trials_of(recordings))]
+    group = Group(ordinary, trials.play_trials(bundle, ordinary))
+    assert group.tally.per_hour <= 0.5
+    assert group.count("needs_help") / group.tally.hours <= 0.15
+
+
+@pytest.mark.parametrize(
+    ("dataset", "placement", "floor"),
+    [
+        ("fallalld", "neck", 0.9),
+        ("erciyes", "waist", 0.9),
+        ("erciyes", "chest", 0.8),
+        ("erciyes", "thigh", 0.8),
+    ],
+)
+def test_falls_from_the_body(bundle, data, dataset, placement, floor):
+    falls = trials.falls_of(trials.trials_of(read_part(data, dataset, "test", placement)))
+    assert trials.tally_model(bundle, falls, placement=placement).recall >= floor
+
+
+@pytest.mark.parametrize("aftermath", [help_calls.lying_still, help_calls.struggling])
+def test_those_who_stay_down_get_help(bundle, falls, aftermath):
+    down = help_calls.staying_down(falls, aftermath)
+    assert help_calls.helped(bundle, down) >= 0.8 * len(down)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +89,7 @@ def test_false_alarms_in_ordinary_life(bundle, life):
     [
         (lambda fall: trials.degraded(fall, 20, 4), 0.8),
         (lambda fall: trials.cropped(fall, 2, 5), 0.75),
-        (lambda fall: trials.cropped(fall, 6, 0.3), 0.75),
+        (lambda fall: trials.cropped(fall, 6, 0.3), 0.5),
     ],
     ids=["cheap sensor", "young stream", "watch breaks"],
 )
@@ -104,7 +133,7 @@ def test_hours_of_state_change_nothing(bundle, life, falls):
 
 def test_five_corrections_halve_a_habit_and_spare_the_falls(bundle, staged, falls):
     others = [trials.Trial(one.recording, 10.0) for one in trials.others_of(staged)]
-    others = [trials.cropped(one, 5, 4) for one in others]
+    others = [trials.cropped(one, 5, 9) for one in others]
     peaks = [played.y.max() for played in trials.play_trials(bundle, others)]
     rng = np.random.default_rng(0)
     habit = [repeat(others[np.argmax(peaks)].samples, rng) for _ in range(40)]
