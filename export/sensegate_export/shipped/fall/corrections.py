@@ -1,6 +1,6 @@
 """What five `false_alarm` commands do for people whom the model never saw."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
@@ -50,8 +50,11 @@ class Wearer:
         known = {activity for activity, _ in self.alarms[:CORRECTIONS]}
         return sum(activity in known for activity, _ in self.alarms[CORRECTIONS:])
 
-    def _hear(self, events: Iterable[Event], activity: str) -> None:
-        self.alarms += [(activity, event) for event in events if event.event_type == "fall"]
+    def _hear(self, events: Sequence[Event], activity: str) -> None:
+        # A muted alarm comes out with its call for help if the clip ends before the wearer is up.
+        muted = {event.details["incident"] for event in events if event.event_type == "needs_help"}
+        asked = [event for event in events if event.event_type == "fall" and event.id not in muted]
+        self.alarms += [(activity, event) for event in asked]
         if self.corrects and len(self.alarms) >= CORRECTIONS:
             self.corrects = False
             for _, event in self.alarms[:CORRECTIONS]:
