@@ -26,6 +26,13 @@ SECONDS, RATE_HZ, LOOKAHEAD = 64, 50, 50
 FALLS = {0.7: 22.0, 0.9: 44.0}  # each fall is known by its score
 END = T0 + SECONDS + 27  # all but repeats have come, and the device is not yet silent
 AROUND_S = 5  # a fall's samples
+LOSS = ("loss", "a burst of loss")
+WITH_LIES = {
+    "no stamps": (*LOSS, "a stall"),
+    "a clock step": (*LOSS, "a stall", "repeats"),
+    "a wrong rate": (*LOSS, "a stall", "repeats"),
+    "a backlog stamped when sent": LOSS,
+}
 
 
 @cache
@@ -79,8 +86,9 @@ def history(seed):
         "a backlog stamped when sent": links.stall(random.uniform(3, 15), restamp=True),
     }
     lie = [str(random.choice(list(lies)))] if random.random() < 0.5 else []
-    # Without true stamps, nothing can tell a message that is out of order from a new one.
-    possible = network | stamped if lie in ([], ["a clock step"], ["a wrong rate"]) else network
+    possible = network | stamped
+    if lie:  # where a stamp lies, a message that is out of order can't be told from a new one
+        possible = {name: possible[name] for name in WITH_LIES[lie[0]]}
     troubles = lie + random.permutation(list(possible))[: random.integers(3)].tolist()
     messages = sent()
     for name in troubles:

@@ -109,10 +109,12 @@ class Incident(Struct):
         return bool(self.events[0].details.get("test"))
 
     def repeats(self, near: "Incident") -> bool:
-        """Whether an alarm is a nearby one again. Late samples may move its time a little."""
+        """Whether an alarm is a nearby one again. A hole or late samples can move its time."""
         own, other = self.events[0], near.events[0]
-        late = "late" in own.details or "late" in other.details
-        return own.id == other.id or (late and own.event_type == other.event_type)
+        # An alarm that was seen to end before this one began is another.
+        may_be_same = "late" in own.details or "late" in other.details or near.down
+        detected = self.example is not None and own.event_type == other.event_type
+        return own.id == other.id or (detected and may_be_same)
 
     def unanswered(self) -> list[Event]:
         events = self.events[self.answered :] if self.stage in OPEN else []

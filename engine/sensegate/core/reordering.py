@@ -87,17 +87,20 @@ class ReorderQueue(Struct):
         return np.asarray((present & (t[:, None] > known + SAME_S)).any(axis=1))
 
     def pull_back(self, excess_s: float, period_s: float, now: float) -> float:
-        """Make room by moving the waiting runs into their hole. Gives the excess that is left.
+        """Move the newest runs into the hole before them. Gives the excess that is left.
 
         A backlog that is dated by its arrival all claims the same moment, and so spreads backwards.
         """
         if not self.waiting or excess_s <= 0:
             return excess_s
-        room_s = max(self.waiting[0].first - period_s - self.head, 0.0)
+        ends = [self.head, *(run.last for run in self.waiting)]
+        rooms = [run.first - period_s - end for run, end in zip(self.waiting, ends, strict=False)]
+        start = max((index for index, room in enumerate(rooms) if room > period_s), default=0)
+        room_s = max(rooms[start], 0.0)
         # So long a backlog must begin where the stream stopped, and should not wait for its end.
         long = len(self.waiting) >= MAX_PULLED_RUNS and room_s < math.inf
         pull_s = room_s if long or room_s - excess_s < NEARLY_CLOSED_S else excess_s
-        for run in self.waiting:
+        for run in self.waiting[start:]:
             run.shift(-pull_s)
         self.pulled, self.progressed = True, max(self.progressed, now)
         return excess_s - pull_s

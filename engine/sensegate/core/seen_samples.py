@@ -50,6 +50,11 @@ class SeenSamples(Struct):
         rows = np.concatenate((slots, np.concatenate((pins, near))[-PINNED:]))
         self.t, self.dated, self.values = self.t[rows], self.dated[rows], self.values[rows]
 
+    def offset_of(self, run: Run) -> float:
+        """From a repeat's stamps to the times that it was given before."""
+        nearest = int(np.nanargmin(np.abs(self.t - run.last)))
+        return float(self.dated[nearest] - self.t[nearest])
+
     def agree(self, run: Run, period_s: float) -> bool | None:
         """Whether a run repeats what was seen at its stamps. None if nothing tells."""
         margin_s = max(period_s / 2, SAME_S)

@@ -13,7 +13,7 @@ from msgspec import Struct, field
 from sensegate.core.device_clock import AHEAD_S, CHECK_S, DeviceClock, believable
 from sensegate.core.habit import MAX_UNPROVEN_S
 from sensegate.core.rate_meter import RateMeter
-from sensegate.core.reordering import HOLE
+from sensegate.core.reordering import HOLE, MAX_WAIT_S
 from sensegate.core.runs import SAME_S, Dropped, Run, cut, is_rising
 from sensegate.core.seen_samples import SeenSamples, repeated_rows
 from sensegate.core.sequencer import LEAD_IN_S, NETWORK_S, Sequencer
@@ -157,7 +157,12 @@ class Timeline(Struct):
             if period_s != run.period_s:
                 run.retime(run.first + np.arange(len(run.t)) * period_s)
                 run.period_s = period_s
+        return self._date(run, agrees, settings, dropped)
 
+    def _date(
+        self, run: Run, agrees: bool | None, settings: StreamSettings, dropped: Dropped
+    ) -> list[Run]:
+        """Find the offset under which there is room for a run."""
         clock = self.clock
         if not self.stream.has_room(run, clock.offset, agrees, settings):
             current = (each for each in clock.alternatives() if self._is_current(run, each))
@@ -172,7 +177,11 @@ class Timeline(Struct):
             else:
                 return self._hold_stray(run, agrees, settings, dropped)
         run.shift(clock.offset)
-        released = self._settle_strays(run, settings, dropped) if self.strays.runs else []
+        released = []
+        # A run that was held up on its way may be from before the strays' clock.
+        held_up = NETWORK_S < run.arrived - run.last < MAX_WAIT_S
+        if self.strays.runs and not (held_up and self._are_strays_new()):
+            released = self._settle_strays(run, settings, dropped)
         return released + self._accept(run, settings, dropped)
 
     def _without_wild(self, runs: list[Run], dropped: Dropped) -> list[Run]:
@@ -200,7 +209,7 @@ class Timeline(Struct):
         if not self.strays.contradictions:
             self.strays.lose_pace()  # they lie between repeats
         old = run.t <= self.seen.newest + SAME_S
-        (part := run.part(old)).shift(self.clock.offset)
+        (part := run.part(old)).shift(self.seen.offset_of(run))
         self.stream.accept_late(part, dropped)
         return run.part(~old), True
 
@@ -268,6 +277,8 @@ class Timeline(Struct):
                 dropped["repeated_or_late"] += len(run.t)
                 return []
         if strays.runs and not strays.is_continued_by(run, settings.gap_s):
+            if self._offset_into_hole(run) is not None and self._are_strays_new():
+                return self._place_late(run, settings, dropped)
             released = self._settle_strays(None, settings, dropped)
         strays.add(run, contradicts=agrees is False and self._offset_into_hole(run) is None)
         if not strays.show_new_clock(settings.slow):
@@ -301,24 +312,32 @@ class Timeline(Struct):
         self, live: Run | None, settings: StreamSettings, dropped: Dropped
     ) -> list[Run]:
         """They are no new clock: each goes in its hole, or is dropped."""
-        stream, new, released = self.stream, self._are_strays_new(), []
+        stream, new = self.stream, self._are_strays_new()
         runs = self.strays.take()
+        if settings.slow:
+            dropped["stamp" if new else "repeated_or_late"] += sum(len(run.t) for run in runs)
+            return []
         # If they are just what the live stream has skipped, only their stamps were wrong.
-        wrong_by_s = stream.offset_into_skip(runs, live) if new and live else None
+        if not (new and live and (wrong_by_s := stream.offset_into_skip(runs, live))):
+            return [each for run in runs for each in self._place_late(run, settings, dropped)]
         for run in runs:
-            stamp, offset_s = run.stamps.item(-1), wrong_by_s or self._offset_into_hole(run)
-            run.shift(self.clock.offset if offset_s is None else offset_s)
-            dated = settings.trust_clock or believable(run.first, max(run.arrived, stream.newest))
-            if settings.slow or not dated:
-                dropped["stamp" if new else "repeated_or_late"] += len(run.t)
-                continue
-            self.seen.add(stamp, run.last, run.values)
-            is_ahead = bool(wrong_by_s) or run.last < stream.newest
-            if is_ahead and stream.queue.is_free(run.first, run.last):
-                released += stream.accept(run, settings, dropped)
-            else:
-                stream.accept_late(run, dropped)
-        return released
+            run.shift(wrong_by_s)
+        return [each for run in runs for each in self._accept(run, settings, dropped)]
+
+    def _place_late(self, run: Run, settings: StreamSettings, dropped: Dropped) -> list[Run]:
+        stream, clock, stamp = self.stream, self.clock, run.last
+        if (offset_s := self._offset_into_hole(run)) is None:
+            seen_before = stream.origin <= stamp + clock.previous_s <= stream.queue.head
+            offset_s = clock.previous_s if seen_before else clock.offset
+        run.shift(offset_s)
+        if not (settings.trust_clock or believable(run.first, max(run.arrived, stream.newest))):
+            dropped["stamp"] += len(run.t)
+            return []
+        self.seen.add(run.stamps.item(-1), run.last, run.values)
+        if run.last < stream.newest and stream.queue.is_free(run.first, run.last):
+            return stream.accept(run, settings, dropped)
+        stream.accept_late(run, dropped)
+        return []
 
     def _change_clock(
         self, runs: list[Run], own_dates: bool, settings: StreamSettings, dropped: Dropped
