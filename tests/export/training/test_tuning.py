@@ -14,12 +14,14 @@ from sensegate.errors import SensegateError
 from sensegate.formats.recordings import write_csv
 from sensegate.model.manifest import Feature, Manifest
 from sensegate_export.bundling import with_manifest
+from sensegate_export.datasets.fallalld import read_fallalld
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.labelled.folder import read_folder
 from sensegate_export.training.config import read_config
 from sensegate_export.tuning import pipeline
 from sensegate_export.tuning.memory import add_memory
 from sensegate_export.tuning.pipeline import fine_tune
+from tests.docs import blocks
 
 KNOCK, SLAM = (2.0, 0.0), (1.0, 2.0)  # the first model looks only at `a`, so a slam fools it
 FORCEFUL = pipeline.STRENGTH._replace(learning_rate=0.02, anchoring=0.0)  # able to forget
@@ -151,3 +153,19 @@ def test_a_graph_that_does_more_after_its_last_layer_is_refused(tmp_path):
 def test_a_config_that_contradicts_its_model_is_refused(tmp_path, settings, words):
     with pytest.raises(SensegateError, match=words):
         read_config(prepare(tmp_path, [], memory=False, **settings))
+
+
+def test_the_shipped_fall_model_unlearns_a_false_alarm_from_its_bundle_alone(tmp_path, data):
+    """A wearer's most fall-like daily movement, at a threshold that it passes."""
+    daily = [one for one in read_fallalld(data, ["S03"]) if not one.labels.any()][::3]
+    played = play(load_bundle("fall"), {one.name: one.samples for one in daily})
+    worst = max(daily, key=lambda one: played[one.name].y.max())
+    (tmp_path / "examples").mkdir()
+    write_csv(tmp_path / "examples/a.csv", worst.samples, worst.labels)
+    threshold = round(0.9 * float(played[worst.name].y.max()), 4)
+    config = blocks("fine-tuning.md", "yaml")[0] + f"detector: {{threshold: {threshold}}}"
+    (tmp_path / "tuned.yaml").write_text(config)
+    figures = tune(tmp_path / "tuned.yaml").figures
+    assert figures["tuned_on.false_alarms"] == (1, 0)
+    before, after = figures["remembered.found"]
+    assert before > 100 and after > 0.95 * before
