@@ -43,6 +43,13 @@ def test_only_a_long_enough_quiet_lowers_the_threshold():
     assert (short.chosen.threshold, short.hours_needed) == (0.5, 72)
 
 
+def test_a_sensor_on_the_body_is_calibrated_from_the_bodys_thresholds():
+    detector = {"kind": "fall", "body_thresholds": {"low": 0.4, "normal": 0.2, "high": 0.1}}
+    echo = toy(channels=("x", "y", "z", "score"), hop=250, task="binary", detector=detector)
+    result = calibrate(echo, hour_with(0.3), per_day=100, placement="neck")
+    assert (result.default.false_alarms, result.chosen.threshold) == (1, 0.1)
+
+
 def resting(path, seconds=120, gravity=9.8):
     x, y, z = np.random.default_rng(0).normal(0, 0.003 * gravity, (3, seconds * 25))
     write_csv(path, Samples({"x": x, "y": y, "z": z + gravity}, t=T0, rate_hz=25))

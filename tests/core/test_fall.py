@@ -125,6 +125,17 @@ def test_a_placement_on_the_body_has_thresholds_of_its_own():
     assert not told(run(story, placement="waist"))
 
 
+@pytest.mark.parametrize(
+    ("length_s", "blow_g", "found"), [(5.4, 4, True), (5.4, 1.2, False), (12, 4, False)]
+)
+def test_a_blow_that_ends_the_stream_needs_a_lower_score(length_s, blow_g, found):
+    story = Story(length_s).fall(5, blow_g=blow_g, score=0)
+    story.score[5 * RATE_HZ :] = 0.3
+    rig = run(story, ending_odds=0.25)
+    rig.finish()
+    assert told(rig) == [("fall", 5.0)] * found
+
+
 def test_the_watch_outlasts_a_gap():
     rig = run(Story(20).fall(5))
     send(rig, Story(30).samples(start=25))

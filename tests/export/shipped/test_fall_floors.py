@@ -89,7 +89,7 @@ def test_those_who_stay_down_get_help(bundle, falls, aftermath):
     [
         (lambda fall: trials.degraded(fall, 20, 4), 0.8),
         (lambda fall: trials.cropped(fall, 2, 5), 0.75),
-        (lambda fall: trials.cropped(fall, 6, 0.3), 0.5),
+        (lambda fall: trials.cropped(fall, 6, 0.3), 0.7),
     ],
     ids=["cheap sensor", "young stream", "watch breaks"],
 )

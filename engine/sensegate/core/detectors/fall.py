@@ -25,6 +25,7 @@ _BEFORE_S = 0.6  # how far before the moment that the model points to the impact
 # While the score may still be about the last fall, another needs this share of attention on a
 # blow this hard.
 _ATTENDED, _BLOW_G = 0.5, 1.6
+_ENDING_S = 2.0  # a stream that ends this soon after a blow shows nothing of what followed
 _MAX_PEAKS = 8  # as many as there are answered incidents that can still be labelled
 ONE_FALL_S = 3.0  # blows this soon after an impact belong to it
 _MOMENT_S, _MOMENTS = 0.2, 3
@@ -49,6 +50,8 @@ class FallSettings(DetectorSettings, frozen=True):
     unresponsive_after_s: Annotated[float, Meta(ge=5, le=600)] = 30.0
     # After a wrist's alarm whose score stays under this, carrying on counts as getting up.
     doubtful_below: Annotated[float, Meta(ge=0, le=1)] = 0.8
+    # The share of the threshold's odds that a blow needs when the stream ends right after it.
+    ending_odds: Annotated[float, Meta(gt=0, le=1)] = 1.0
     # For a model that waits when it is unsure: how long after a blow its score can still be about
     # that blow. Its attention then says which blow is meant.
     look_back_s: Annotated[float, Meta(ge=0, le=30)] = 0.0
@@ -61,6 +64,11 @@ class FallSettings(DetectorSettings, frozen=True):
     @property
     def alarm_above(self) -> float:
         return self.threshold or float(getattr(self.levels, self.sensitivity))
+
+    @property
+    def ending_above(self) -> float:
+        odds = self.ending_odds * self.alarm_above / (1 - self.alarm_above)
+        return odds / (1 + odds)
 
     def event_types(self) -> tuple[str, ...]:
         return tuple(self.roles())
@@ -120,6 +128,8 @@ class FallDetector(Detector):
         return findings + self._watch(trace, trace.first + len(scores) - 1, settings)
 
     def conclude(self, trace: Trace, settings: FallSettings) -> list[Finding]:
+        if len(trace.y) and self.candidate is None:
+            self.candidate = self._last_candidate(trace, settings)
         return self._decide(trace, len(trace.t) - 1, settings) if len(trace.t) else []
 
     def adopt(self, finding: Finding, settings: FallSettings) -> None:
@@ -204,6 +214,18 @@ class FallDetector(Detector):
                 return None
         return Candidate(t, times.tolist(), weights.tolist(), blow_t=blow_t)
 
+    def _last_candidate(self, trace: Trace, settings: FallSettings) -> Candidate | None:
+        """A blow just before the stream ends needs a lower score: it may have broken the sensor."""
+        scores = trace.y[-round(_ENDING_S * trace.manifest.rate_hz) :, -1]
+        score, stop = float(scores.max()), trace.first + len(trace.y)
+        size_g = _size_g(trace.x[stop - len(scores) : stop])
+        if not settings.ending_above < score <= settings.alarm_above or size_g.max() < _BLOW_G:
+            return None
+        step = stop - len(scores) + int(size_g.argmax())
+        if candidate := self._new_candidate(trace, step, score, settings.look_back_s):
+            candidate.score = score
+        return candidate
+
     def _decide(self, trace: Trace, step: int, settings: FallSettings) -> list[Finding]:
         candidate, self.candidate = self.candidate, None
         if candidate is None:
@@ -211,13 +233,14 @@ class FallDetector(Detector):
         manifest = trace.manifest
         blow_t = candidate.t if candidate.blow_t is None else candidate.blow_t
         impact, _ = _hardest(trace, blow_t, step)
-        muted = False
+        muted, usual = False, settings.alarm_above
+        base = usual if candidate.score > usual else round(settings.ending_above, 5)
         if self.lessons.kept:
             movement = signature(trace.x, impact, manifest)
-            self.spent_below = self.lessons.threshold(movement, settings.alarm_above)
+            self.spent_below = self.lessons.threshold(movement, base)
             muted = candidate.score <= self.spent_below
         score, moments = round(candidate.score, 5), _moments(candidate, manifest.rate_hz)
-        details = {"score": score, "threshold": settings.alarm_above, **moments}
+        details = {"score": score, "threshold": base, **moments}
         t, decided_t = float(trace.t[impact]), float(trace.t[step])
         attention = candidate.attention_t, candidate.attention
         finding = Finding("fall", t, details, *attention, decided_t, muted)
@@ -258,9 +281,15 @@ def _hardest(trace: Trace, blow_t: float, latest: int) -> tuple[int, float]:
     """The hardest step around `blow_t`, up to step `latest`, and its acceleration in g."""
     around = blow_t + np.array([-_BEFORE_S, _WAIT_S]) - 0.5 / trace.manifest.rate_hz
     first, last = trace.t.searchsorted(around).clip(max=latest).tolist()
-    size_g = np.nan_to_num(np.linalg.norm(trace.x[first : last + 1, :3], axis=1)) / GRAVITY
+    size_g = _size_g(trace.x[first : last + 1])
     # The first that is nearly the hardest, so that rounding can't choose between equals.
     return first + int((size_g >= 0.97 * size_g.max()).argmax()), float(size_g.max())
+
+
+def _size_g(x: Tensor) -> Array:
+    """Each step's acceleration; zero in a hole."""
+    size: Array = np.nan_to_num(np.linalg.norm(x[:, :3], axis=1))
+    return size / GRAVITY
 
 
 def _moments(candidate: Candidate, rate_hz: float) -> dict[str, list[float]]:

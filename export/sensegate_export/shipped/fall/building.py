@@ -39,6 +39,7 @@ _DETECTOR = {
     "body_thresholds": {"low": 0.5, "normal": 0.2, "high": 0.1},
     "look_back_s": LOOK_BACK_S,
     "doubtful_below": 0.95,
+    "ending_odds": 0.17,  # a threshold of 0.8 becomes 0.4
     "help_after_s": 30.0,
 }
 _CURVE_AT = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999)

@@ -71,12 +71,12 @@ def isolate(x: Array, at: int, rng: Generator) -> Array:
 
 def lose_steps(steps: int, rng: Generator) -> NDArray[np.bool_]:
     """Which steps of a stream a bad link, or a watch that naps, leaves absent."""
-    t = np.arange(steps) / TIMING.rate_hz + rng.uniform(0, 5)
+    t: Array = np.arange(steps) / TIMING.rate_hz + rng.uniform(0, 5)
     kind = rng.choice(["sound", "messages", "naps", "hole"], p=[0.62, 0.22, 0.08, 0.08])
     if kind == "messages":
         message = (t / rng.choice([0.5, 1.0, 1.0, 1.0, 2.0])).astype(np.intp)
-        lost: NDArray[np.bool_] = rng.random(message[-1] + 1) < rng.uniform(0.03, 0.25)
-        return lost[message]
+        odds: Array = rng.random(int(message[-1]) + 1)[message]
+        return odds < rng.uniform(0.03, 0.25)
     if kind == "naps":
         return t % rng.uniform(4, 6) < rng.uniform(0.25, 1.5)
     start_s = rng.uniform(0, t[-1]) if kind == "hole" else np.inf
