@@ -56,6 +56,12 @@ def test_a_real_fall_is_sent_as_a_burst_that_goes_on_to_a_call_for_help(program,
     assert max(each.t[0] for each in having(outcome, "watched_s")) < BLOW_S
 
 
+def test_a_fall_soon_after_boot_is_dated_rightly(program, data):
+    samples = hard_fall(data, start=0)
+    outcome = play(program, *with_rest(samples.t, samples.values, 10, 10))
+    assert outcome.times("fall") == [pytest.approx(12 + IMPACT_S, abs=1)]
+
+
 def test_a_lost_burst_is_lost_coverage(program, falling):
     outcome = play(program, *falling, lost=lambda _, samples: "x" in samples.channels)
     assert not outcome.times("fall") and outcome.status["coverage"] < 0.95

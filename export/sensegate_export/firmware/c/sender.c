@@ -51,8 +51,10 @@ static void close_block(sensegate_model_sender *s) {
     const bool in_burst = s->prompt.stream || s->open.t_us < s->burst_until_us;
     s->open.steps = 0;
     if (!in_burst) {
-        /* The model has not yet answered for the newest steps. */
-        if (s->last_us - s->heartbeat_us >= HEARTBEAT_US) vouch(s, s->last_us - LOOKAHEAD_US);
+        /* The model has not yet answered for the newest steps. But the first heartbeat must carry
+         * the present time, since a gateway dates a clock that counts from boot by it. */
+        const int64_t lag_us = s->heartbeat_us < s->covered_us ? 0 : LOOKAHEAD_US;
+        if (s->last_us - s->heartbeat_us >= HEARTBEAT_US) vouch(s, s->last_us - lag_us);
         return;
     }
     vouch(s, s->lead_in[s->lead_in_first].t_us);
