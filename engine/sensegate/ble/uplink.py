@@ -123,7 +123,7 @@ class MqttUplink(Uplink):
         if message.topic == self.topics.status:
             self._gateway_online = message.payload == b"online"
         elif message.topic in self._prompts:
-            self._prompts[message.topic] = read_prompt(message.payload)
+            self._prompts[message.topic] = read_prompt(bytes(message.payload))
 
     def _report(self, trouble: str) -> None:
         if trouble != self._trouble:

@@ -125,7 +125,7 @@ class _Wrapper:
 
     def before(self, operator: str, *inputs: str) -> str:
         self._before.append(helper.make_node(operator, inputs, [f"before{len(self._before)}"]))
-        return self._before[-1].output[0]
+        return str(self._before[-1].output[0])
 
     def after(self, operator: str, *inputs: str, **attributes: Any) -> str:
         name = f"after{len(self._after)}"
