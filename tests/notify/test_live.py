@@ -221,6 +221,20 @@ def test_a_reload_changes_whom_it_rings_and_refuses_a_bad_url(ntfy, gateway, mon
     assert "s3cret" not in gateway.log and "crashed" not in gateway.log
 
 
+def test_a_call_goes_on_when_its_pipeline_is_renamed(mosquitto, ntfy, gateway):
+    only_bob = wearers(ntfy, contacts=[{"name": "Bob", "url": ntfy.url(BOB)}], next_contact_s=2)
+    gateway.configure(mosquitto.port, wearers=only_bob).start()
+    client = mosquitto.client("sensegate/#")
+    client.publish("sensegate/command/fall/w1", "sos")
+    ntfy.awaits(BOB, "Ann needs help")
+    moved = wearers(ntfy, device="wrist/w1", next_contact_s=2)
+    gateway.configure(mosquitto.port, {"wrist": {"model": "fall"}}, wearers=moved)
+    gateway.signal(signal.SIGHUP)
+    ntfy.awaits(CAROL, "Ann needs help")
+    client.publish("sensegate/command/fall/w1", {"command": "acknowledge", "by": "Dan"})
+    ntfy.awaits(BOB, "Dan")
+
+
 def test_a_disk_that_fails_stops_no_ring(mosquitto, ntfy, gateway, tmp_path):
     (tmp_path / "a file").touch()
     notify = {"state_dir": str(tmp_path / "a file/notify")}

@@ -26,6 +26,7 @@ from sensegate.notify.memory_files import MemoryFiles
 from sensegate.notify.replies import Replies
 from sensegate.notify.services import destinations
 from sensegate.pipelines.config import Config
+from sensegate.pipelines.wearers import Wearer
 from sensegate.process import notify_systemd, sole_owner
 
 TURN_S = 0.25
@@ -67,6 +68,20 @@ def _taken_over(folder: Path) -> Iterator[None]:
         yield
 
 
+def _former_devices(
+    wearers: dict[str, Wearer], shared: SharedMemory, files: MemoryFiles
+) -> list[tuple[str, Wearer]]:
+    """A renamed pipeline or a replaced device must not end the ringing for an open incident."""
+    in_use = {wearer.device for wearer in wearers.values()}
+    return [
+        (name, msgspec.structs.replace(wearers[name], device=device))
+        for device, name in shared.worn_by.items()
+        if name in wearers
+        and device not in in_use
+        and any(case.open for case in files.load(device, WearerMemory()).cases.values())
+    ]
+
+
 class NotifyProcess:
     def __init__(self, config: Config, brokers: Sequence[Broker], files: MemoryFiles) -> None:
         self._topics, self._files = config.topics, files
@@ -74,15 +89,22 @@ class NotifyProcess:
         self._inbox: queue.SimpleQueue[Callable[[], object]] = queue.SimpleQueue()
         self._published: dict[str, bytes] = {}
         self._lost: str | None = None
-        self._keys = {each.device: each.key for each in config.wearers.values()}
         shared = files.load(SHARED, SharedMemory(secrets.token_hex(32)))
+        former = _former_devices(config.wearers, shared, files)
+        self._keys = {each.device: each.key for _, each in (*config.wearers.items(), *former)}
         memories = {device: files.load(device, WearerMemory()) for device in self._keys}
         self._memories: dict[str, object] = {SHARED: shared, **memories}
         # Unix time at the start, but proof against a clock that is set later, or was set back.
         self._epoch = max(time.time(), files.latest) - time.monotonic()
         services = {url: each.service for url, each in self._destinations.items()}
         self._notifier = Notifier(
-            config.wearers, services, config.notify.outage_after_s, shared, memories, self._now()
+            config.wearers,
+            services,
+            config.notify.outage_after_s,
+            shared,
+            memories,
+            self._now(),
+            former,
         )
         self._switch = DeadMansSwitch(config.notify.ping) if config.notify.ping else None
         self._reply_topic = reply_topic(shared.secret)

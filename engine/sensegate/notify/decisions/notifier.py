@@ -1,6 +1,6 @@
 """All of notify's decisions behind one object. `now` is in seconds, and never goes back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct, field
 
@@ -29,6 +29,7 @@ class SharedMemory(Struct):
     gateway: Trouble = field(default_factory=Trouble)
     sent_at: dict[str, list[float]] = {}
     taps: dict[str, float] = {}  # by the reply's id, since a server gives old ones again
+    worn_by: dict[str, str] = {}  # by device, to know its wearer after the config changes
 
 
 class Notifier:
@@ -40,12 +41,18 @@ class Notifier:
         shared: SharedMemory,
         memories: Mapping[str, WearerMemory],
         now: float,
+        former: Iterable[tuple[str, Wearer]] = (),
     ) -> None:
+        """`former` are wearers with a device that has left the config while it had an alarm."""
         self.shared = shared
         self.watches = {
             wearer.device: WearerWatch(Circle.of(name, wearer), memories[wearer.device])
             for name, wearer in wearers.items()
+        } | {
+            wearer.device: WearerWatch(Circle.of(name, wearer), memories[wearer.device], False)
+            for name, wearer in former
         }
+        shared.worn_by = {device: watch.circle.name for device, watch in self.watches.items()}
         self._services, self._outage_after_s, self._started = services, outage_after_s, now
         self._dispatch = Dispatch(services, shared.sent_at)
         self._broker_trouble: str | None = "notify has not reached the broker yet"
@@ -178,7 +185,7 @@ class Notifier:
         people: dict[str, tuple[Person, list[str]]] = {}
         waiting = {each.circle.name for each in self.watches.values() if each.is_calling(now)}
         for watch in self.watches.values():
-            for contact in watch.circle.contacts:
+            for contact in watch.circle.contacts if watch.in_use else ():
                 people.setdefault(contact.url, (contact, []))[1].append(watch.circle.name)
         for contact, names in people.values():
             if outage:

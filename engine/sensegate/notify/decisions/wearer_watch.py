@@ -61,8 +61,9 @@ class WearerMemory(Struct):
 
 
 class WearerWatch:
-    def __init__(self, circle: Circle, memory: WearerMemory) -> None:
+    def __init__(self, circle: Circle, memory: WearerMemory, in_use: bool = True) -> None:
         self.circle, self.memory = circle, memory
+        self.in_use = in_use  # otherwise only its incidents matter, and not its health
         self.heard = False  # whether the broker has given a state since notify started
         self._state: DeviceState | None = None
         self._no_state = f"the device {circle.settings.device} has not been heard from"
@@ -112,8 +113,9 @@ class WearerWatch:
                 if raised_again or case is waiting[-1]:
                     messages += case.note(self.circle, waiting.index(case))
             yield from ((each, partial(self._record, case, each)) for each in messages)
-        yield from told_by(self.memory.sensor, self._about_sensor(now))
-        yield from self._about_battery(now)
+        if self.in_use:
+            yield from told_by(self.memory.sensor, self._about_sensor(now))
+            yield from self._about_battery(now)
 
     def commands(self, now: float) -> Iterator[Command]:
         for tap in self._pending():
