@@ -193,6 +193,7 @@ def test_sos_calls_at_once_and_once_even_from_a_device_that_sent_nothing():
     wearer = Wearer(Story(1)).say("sos", by="Ann").say("sos")
     assert [event.event_type for event in wearer.events] == ["sos", "needs_help"]
     assert wearer.calls() == [("sos", 0)]
+    assert (wearer.state["health"], wearer.state["coverage"]) == ("silent", 0)
     assert wearer.say("acknowledge").say("sos").stages() == ["closed", "needs_help"]
 
 

@@ -42,6 +42,9 @@ class Stream:
         reported, gaps = self.intake.reported, coverage.fault(coverage.shown)
         if status["health"] == "fault" and gaps and gaps.is_like(reported):
             status["cause"] = gaps.cause  # with the share as it is now
+        elif status["health"] == "ok" and self.intake.timeline.stream.newest == -math.inf:
+            # A command or a battery report has added it, and must not make it look healthy.
+            status |= {"health": "silent", "cause": "it has sent no usable sample yet"}
         return status | {"coverage": self.intake.shown_coverage}
 
 
