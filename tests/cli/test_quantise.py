@@ -47,7 +47,9 @@ def test_nothing_is_written_when_f1_moves():
     assert OUT.read_bytes() == b"an earlier file"
 
 
-def test_nothing_is_written_when_devices_affect_each_other():
+def test_nothing_is_written_when_devices_affect_each_other(monkeypatch):
+    # As if it were too slight for the trial at loading, after which each device would run alone.
+    monkeypatch.setattr("sensegate.model.trial._batch_trouble", lambda *_: None)
     with pytest.raises(SensegateError, match="with its batch"):
         quantise.command("toy.onnx", [prepare(lstm_toy(front="Softmax", gain=4), (0.02, 1))], OUT)
     assert not OUT.exists()

@@ -298,3 +298,15 @@ def test_a_jump_of_the_gateways_clock_is_no_silence(rig, stamped):
         rig.send(float(index) if stamped else None, now, 25, a=index + np.ones(25))
     assert not rig.health()
     assert rig.t()[-1] == pytest.approx(T0 + 3620, abs=1)
+
+
+@pytest.mark.parametrize("speed", [3, 20, 200])
+@pytest.mark.parametrize("period_s", [1, 60])
+def test_an_old_recording_of_reports_that_is_played_fast_keeps_its_spacing(speed, period_s):
+    rig = Rig(toy(hop=1, rate_hz=1 / period_s, resampling="hold"))
+    speed *= period_s
+    for number in range(100):
+        rig.send(1.5e9 + number * period_s, T0 + number * period_s / speed, a=float(number))
+    rig.finish()
+    assert rig.y()[:, 0].tolist() == list(range(100))
+    assert np.diff(rig.t()) == pytest.approx(period_s)

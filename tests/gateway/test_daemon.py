@@ -46,7 +46,9 @@ def test_real_recordings_give_the_events_that_replay_prints(
         sensegate("replay", *paths, "--model", model, "--publish", url, "--speed", 0)
 
     def heard(device):
-        return [e for e in client.events() if e["device"] == device and e["event_type"] != "silent"]
+        """Without what a live gateway makes of a recording's end."""
+        own = [event for event in client.events() if event["device"] == device]
+        return [event for event in own if event.get("reason") not in ("silence", "silent")]
 
     until(lambda: all(len(heard(device)) >= len(events) for device, events in expected.items()))
     gateway.stop()

@@ -62,7 +62,10 @@ class Sequencer(Struct):
     def is_future(self, t: float, now: float, settings: StreamSettings) -> bool:
         """A recording that is sent faster than it was made gets ahead, and keeps its spacing."""
         newest = self.newest
-        played_fast = self.habit.is_first_upload(now) or newest > now + PLAYED_FAST_S
+        # A lone report covers no time, so only its stamp can show that it is part of an upload.
+        first_reports = settings.slow and bool(self.queue.waiting) and not self.queue.period_s
+        at_once = first_reports or self.habit.is_first_upload(now)
+        played_fast = at_once or newest > now + PLAYED_FAST_S
         reach = max(newest, now) + max(FAST_PLAY_S, newest - now) if played_fast else now + AHEAD_S
         return t > reach and not settings.trust_clock
 
