@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from sensegate import Engine, Samples
@@ -49,6 +49,7 @@ def check_whole(rig, seconds=12):
     assert not rig.health()
 
 
+@example(5, 5, -1.5, True)
 @given(st.integers(5, 120), st.integers(5, 200), st.sampled_from([-1.5, 0, 0.7, 2]), st.booleans())
 def test_the_model_gets_both_however_they_are_cut_delayed_or_repeated(acc, gyro, late_s, twice):
     rig = Rig(MODEL)

@@ -22,6 +22,7 @@ WAIT_S = 60.0  # the longest that a sample is held for the other sensors
 MAX_HELD = 50_000  # samples of one sensor
 MAX_SPACING_S = 10.0  # between the samples of a slow sensor, such as a barometer
 ARRIVAL_JITTER_S = 0.5
+REMEMBERED = 512  # of the leading sensor's samples that have become rows
 
 Sensor = tuple[str, ...]  # channels that are measured together
 
@@ -88,6 +89,7 @@ class Held(Struct):
 class Merger(Struct):
     held: dict[str, Held] = {}  # by the names of the sensor's channels
     made_t: float = -math.inf  # of the latest row
+    made: Array = field(default_factory=empty)  # [samples, 1 + channels]: their stamps and values
 
     def push(self, samples: Samples, now: float, manifest: Manifest) -> list[Samples]:
         """Take a message, and give the whole rows that it completes."""
@@ -103,16 +105,28 @@ class Merger(Struct):
             # A whole message needs no merging, but other rows may need its samples as neighbours.
             if said.any() and not (whole and held is lead):
                 t = _dated(samples, held.newest_t, now)
-                held.add(t[said], values[said], now, used=whole)
+                if held is lead:
+                    said &= ~self._repeats(t, values)
+                if said.any():
+                    held.add(t[said], values[said], now, used=whole)
         made_t = empty()
         if (rows := _take_rows(groups, [lead, *others])) is not None:
             made_t = np.union1d(rows.stamps(), [self.made_t] if self.made_t > -math.inf else [])
             self.made_t = rows.stamps().item(-1)
+            made = np.column_stack((rows.stamps(), rows.select(groups[0])))
+            self.made = np.vstack((self.made.reshape(-1, made.shape[1]), made))[-REMEMBERED:]
         for held in others:
             held.drop_used(made_t, max(HOLE_S, 3 / manifest.rate_hz))
         for held in self.held.values():
             held.drop_old(now)
         return [each for each in (rows, samples if whole else None) if each is not None]
+
+    def _repeats(self, t: Array, values: Array) -> Flags:
+        """Made into rows again, from other neighbours, these would pass for new samples."""
+        known = self.made.reshape(-1, 1 + values.shape[1])
+        known = known[np.isin(known[:, 0], t)]
+        same: Flags = (np.column_stack((t, values))[:, None] == known).all(axis=2).any(axis=1)
+        return same
 
     def trouble(self) -> str | None:
         """Why the messages give no rows, if one sensor is to blame."""
