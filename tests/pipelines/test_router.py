@@ -127,6 +127,15 @@ def test_two_thermometers_never_take_turns_and_the_choice_is_said(worse, better)
     assert rig.values("den", "temperature")[-1] == 24
 
 
+def test_sensors_in_separate_senml_packs_on_one_topic_never_take_turns():
+    rig = Rig("occupancy", format="senml", topic="rooms")
+    for minute in range(3):
+        for second, (name, value) in enumerate([("scd41_temp", 24), ("sht40_temp", 21)]):
+            rig.send("rooms", [{"bn": "den:", "n": name, "v": value}], NOW + 60 * minute + second)
+    assert rig.values("den", "temperature") == [24, 21, 21, 21]
+    assert "from 'rooms/sht40_temp'" in rig.counters.causes["rival"]
+
+
 def test_of_joined_sources_the_first_has_the_channel_and_the_second_keeps_its_others():
     sources = [{"topic": "zigbee2mqtt/z", "format": "zigbee2mqtt"}, {"format": "airgradient"}]
     rig = Rig("occupancy", device="den", sources=sources)

@@ -31,6 +31,7 @@ class Reading(NamedTuple):
     samples: Samples
     name: str | None = None  # the sender's own name for the device; default: the topic's
     suffix: str = ""  # keeps a sender's second device apart, also under a fixed id
+    sensors: Mapping[str, str] = {}  # by channel: the sensor's name, where a sender can have two
 
 
 # A format returns a refusal, in place of raising it, for one bad part of a message.

@@ -51,9 +51,9 @@ class SensorChoice:
             samples = self._with_other_motion(part, now)
         if self._channels.isdisjoint(samples.channels):
             return samples
-        rank, kept = rank_sender(source, part.sender), list(samples.channels)
+        kept = list(samples.channels)
         for channel in self._channels.intersection(samples.channels):
-            key = part.device, channel
+            key, rank = (part.device, channel), rank_sender(source, part.sensor(channel))
             chosen, heard = self._chosen.get(key, (rank, now))
             if rank > chosen and rank.sender != chosen.sender and now - heard < GIVEN_UP_S:
                 kept.remove(channel)
@@ -70,13 +70,13 @@ class SensorChoice:
         said = motion[~np.isnan(motion)]
         if not len(said):
             return samples
-        triggered = self._triggered.pop(part.device, {})
+        sensor, triggered = part.sensor("motion"), self._triggered.pop(part.device, {})
         others = {
             sender: at
             for sender, at in list(triggered.items())[-MAX_DEVICES:]
-            if sender != part.sender and now - at < GIVEN_UP_S
+            if sender != sensor and now - at < GIVEN_UP_S
         }
-        triggered = others | ({part.sender: now} if said[-1] > 0 else {})
+        triggered = others | ({sensor: now} if said[-1] > 0 else {})
         if triggered and len(self._triggered) < MAX_REMEMBERED:
             self._triggered[part.device] = triggered
         if not others:

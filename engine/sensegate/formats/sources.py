@@ -1,5 +1,6 @@
 """Where samples come from: an MQTT filter, a payload format, and a way to name the device."""
 
+from collections import abc
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,7 +19,13 @@ from sensegate.formats.topic_filters import check_filter, wildcards
 class DeviceSamples(NamedTuple):
     device: str
     samples: Samples
-    sender: str  # tells apart the sensors that feed one device
+    sender: str  # tells apart the senders that feed one device
+    sensors: abc.Mapping[str, str]  # as in `Reading`
+
+    def sensor(self, channel: str) -> str:
+        """What measured this channel."""
+        name = self.sensors.get(channel)
+        return f"{self.sender}/{name}" if name else self.sender
 
 
 class Decoded(NamedTuple):
@@ -69,7 +76,7 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
                     raise part
                 sender = topic if part.name is None or not self.device else f"{topic} ({part.name})"
                 decoded.parts.append(
-                    DeviceSamples(self._device(part, message), part.samples, sender)
+                    DeviceSamples(self._device(part, message), part.samples, sender, part.sensors)
                 )
             except RefusedError as refusal:
                 decoded.refusals.append(refusal)

@@ -40,9 +40,7 @@ class _Record(Struct):
 
 def decode(message: Message) -> list[Part]:
     """A bad record costs only itself. A version that we don't know refuses the whole pack."""
-    devices: dict[
-        str, dict[str, dict[float, float]]
-    ] = {}  # by device and by the measurement's name
+    devices: dict[str, dict[str, dict[float, float]]] = {}  # by device, name and stamp
     refusals, pack = {}, parse_json(message.payload)
     for fields in _with_bases(pack):
         try:
@@ -110,14 +108,15 @@ def _channel(name: str) -> str | None:
 def _reading(device: str, series: dict[str, dict[float, float]]) -> Part:
     """Of two measurements of one channel, the better one has it, and the other keeps its name."""
     rows: Rows = {}
-    taken: set[str] = set()
+    sensors: dict[str, str] = {}
     for name in sorted(series, key=lambda name: (_rank(name), name)):
         channel = _channel(name)
-        taken.add(channel := channel if channel and channel not in taken else name)
+        channel = channel if channel and channel not in sensors else name
+        sensors.setdefault(channel, name)
         for stamp, value in series[name].items():
             rows.setdefault(stamp, {}).setdefault(channel, value)
     try:
-        return Reading(from_rows(rows), device or None)
+        return Reading(from_rows(rows), device or None, sensors=sensors)
     except RefusedError as refusal:
         return refusal
 
