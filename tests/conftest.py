@@ -67,4 +67,4 @@ def gateway(tmp_path):
     """The daemon, to configure and start."""
     gateway = Gateway(tmp_path / "gateway")
     yield gateway
-    gateway.kill()
+    gateway.close()

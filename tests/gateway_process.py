@@ -1,9 +1,12 @@
 """`sensegate run` as a real process, for tests."""
 
+import os
 import signal
 import subprocess
 import urllib.error
 import urllib.request
+from contextlib import suppress
+from pathlib import Path
 
 import yaml
 
@@ -17,6 +20,16 @@ def get(port, path):
             return response.status, response.read().decode()
     except urllib.error.HTTPError as error:
         return error.code, error.read().decode()
+
+
+def notifiers(config):
+    """The ids of the notify processes that gateways with this config have started."""
+    found = []
+    for command in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):
+            if b"\0notify\0%s\0--gateway-pid\0" % bytes(config) in command.read_bytes():
+                found.append(int(command.parent.name))
+    return found
 
 
 class Gateway:
@@ -62,3 +75,10 @@ class Gateway:
         if self.process:
             self.process.kill()
             self.process.wait()
+
+    def close(self):
+        """Also ends notify, which would outlive a killed gateway."""
+        self.kill()
+        for pid in notifiers(self.config):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)

@@ -9,7 +9,6 @@ import threading
 import time
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 import requests
@@ -19,6 +18,7 @@ from sensegate.formats.native import encode
 from tests import excerpts
 from tests.broker import PATIENCE_S, Client, free_port, until
 from tests.command import SENSEGATE, sensegate
+from tests.gateway_process import notifiers
 
 ANN, BOB, CAROL = "ann-s3cret", "bob-s3cret", "carol-s3cret"
 QUICK = {"fall": {"model": "fall", "detector": {"help_after_s": 5}}}
@@ -32,13 +32,6 @@ def wearers(ntfy, **settings):
 def answers(client):
     states = client.json("sensegate/state/fall/w1")
     return [each["by"] for incident in states[-1]["incidents"] for each in incident["answers"]]
-
-
-def notify_pid(gateway):
-    pid = gateway.process.pid
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    (child,) = [c for c in children if b"\0notify\0" in Path(f"/proc/{c}/cmdline").read_bytes()]
-    return int(child)
 
 
 @pytest.fixture
@@ -94,9 +87,9 @@ def test_an_unanswered_real_fall_rings_both_contacts_and_one_tap_stops_it(
     gateway.logs("could not tell Bob 'Ann needs help'")
     ntfy.start()
     ring = ntfy.awaits(BOB, "Ann needs help")
-    assert (ring["priority"], "may have fallen" in ring["message"]) == (5, True)
+    assert (ring["priority"], "a possible fall" in ring["message"]) == (5, True)
 
-    os.kill(notify_pid(gateway), signal.SIGKILL)
+    os.kill(*notifiers(gateway.config), signal.SIGKILL)
     gateway.logs("notify is connected", 2)
     gateway.kill()
     ntfy.awaits(BOB, "sensegate is not working")
@@ -149,6 +142,37 @@ def test_alone_it_reports_a_dead_gateway_and_a_dead_broker_and_pings(
     mosquitto.start()
     assert "the broker at 127.0.0.1" in ntfy.messages(CAROL, "not working")[1]["message"]
     assert "s3cret" not in alone.log.read_text()
+
+
+def test_a_call_rings_on_after_a_crash_and_notify_ends_once_it_is_answered(
+    mosquitto, ntfy, gateway
+):
+    gateway.configure(mosquitto.port, wearers=wearers(ntfy, next_contact_s=1)).start()
+    client = mosquitto.client("sensegate/state/#")
+    client.publish("sensegate/command/fall/w1", "sos")
+    ntfy.awaits(BOB, "Ann needs help")
+    gateway.kill()
+    ntfy.awaits(CAROL, "not working")
+    rung = len(ntfy.messages(CAROL, "Ann needs help"))
+    ring = until(lambda: ntfy.messages(CAROL, "Ann needs help")[rung + 1 :], "two more rings")[0]
+    ntfy.tap(ring, "I'm on it")
+    ntfy.awaits(BOB, "Carol is dealing with it")
+    until(lambda: not notifiers(gateway.config), "notify to end")
+    gateway.start()
+    assert until(lambda: answers(client)) == ["Carol"]
+
+
+def test_a_gateway_that_ends_with_an_error_is_reported(mosquitto, ntfy, gateway):
+    taken = {"port": mosquitto.port}
+    gateway.configure(mosquitto.port, wearers=wearers(ntfy), metrics=taken).start(wait=False)
+    assert gateway.process.wait(PATIENCE_S) == 2
+    assert "has crashed" in ntfy.awaits(BOB, "not working")["message"]
+
+
+def test_a_healthy_state_that_an_earlier_store_left_is_not_believed(mosquitto, ntfy, gateway):
+    mosquitto.client().publish("sensegate/state/fall/w1", {"health": "ok"}, retain=True)
+    gateway.configure(mosquitto.port, wearers=wearers(ntfy, blind_after_s=1)).start()
+    assert "has not been heard from" in ntfy.awaits(BOB, "not being watched")["message"]
 
 
 def test_services_that_never_answer_hold_up_nobody_else(mosquitto, ntfy, gateway):

@@ -53,7 +53,8 @@ def test_a_message_says_who_when_and_what_has_happened_since(monkeypatch):
     (message,) = home.got("Carol")
     opening, called, still, rung = message.body.splitlines()
     assert message.title == "Ann needs help"
-    assert opening.startswith(time.strftime("Ann may have fallen at %H:%M CET on %a", impact))
+    when = time.strftime("at %H:%M CET on %a", impact)
+    assert opening.startswith(f"Ann's device detected a possible fall {when}")
     assert (called[9:], still[9:]) == ("Help was called", "No movement")
     assert rung == "No answer yet from Bob."
 
@@ -200,7 +201,7 @@ def test_each_of_two_incidents_wants_its_own_answer():
     fall, sos = home.got("Bob")
     home.tap(sos, "I'm on it").until(200)
     assert [each["stage"] for each in home.incidents()] == ["needs_help", "closed"]
-    assert "may have fallen" in home.got("Carol", "ring")[0].body
+    assert "a possible fall" in home.got("Carol", "ring")[0].body
     home.tap(fall, "False alarm").until(600)
     assert len(home.rings()) == 3
 

@@ -53,7 +53,7 @@ def test_a_restart_of_the_gateway_is_no_news_but_a_crash_loop_is():
     assert titles(home) == ["sensegate is not working"]
 
 
-def test_a_crash_that_takes_notify_along_is_told_at_once_and_only_once():
+def test_a_crash_is_told_at_once_and_only_once():
     home = quiet_home()
     for _ in range(5):
         home.notifier.gateway_crashed(home.now)
@@ -68,6 +68,22 @@ def test_a_crash_in_the_middle_of_a_call_tells_those_who_were_not_rung_yet():
     home.notifier.gateway_crashed(home.now)
     (warning,) = home.until(26).got("Carol")
     assert warning.body.startswith("Ann needs help, and nobody has answered yet.")
+
+
+def test_after_a_crash_notify_stays_until_all_are_told_and_the_call_is_answered():
+    home = quiet_home().say("sos").until(25)
+    home.notifier.gateway_crashed(home.now)
+    assert home.until(5000, step=25).notifier.has_someone_to_tell(home.now)
+    home.failing = {"Carol"}
+    home.tap(home.got("Bob", "ring")[-1], "I'm on it").until(5010)
+    assert not home.notifier.has_someone_to_tell(home.now)
+
+    home = quiet_home()
+    home.failing = {"Carol"}
+    home.notifier.gateway_crashed(home.now)
+    assert home.until(100).notifier.has_someone_to_tell(home.now)
+    home.failing = set()
+    assert not home.until(500).notifier.has_someone_to_tell(home.now)
 
 
 def test_a_sensor_that_comes_and_goes_all_day_gives_a_few_messages():

@@ -98,7 +98,7 @@ class Home:
         self.client = self.broker.client("sensegate/state/#", "sensegate/event/#")
 
     def close(self):
-        self.gateway.kill()
+        self.gateway.close()
         self.broker.close()
         self._webhook.shutdown()
         self._webhook.server_close()

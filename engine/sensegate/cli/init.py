@@ -1,7 +1,6 @@
 import logging
 import sys
 from collections.abc import Callable
-from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -136,7 +135,7 @@ def _test(plan: Plan) -> None:
     logging.basicConfig(handlers=[handler], format="%(message)s")
     gateway = subcommand("run", plan.config, None)._replace(log_output=True)
     print("Starting the gateway for the test. Ctrl-C cancels it.", flush=True)
-    with closing(Children()) as children:
+    with Children() as children:
         children.run({"the gateway": gateway})
         await_broker(config.mqtt)
         try:

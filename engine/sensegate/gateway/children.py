@@ -10,18 +10,19 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, Self
 
 FIRST_RESTART_S, LAST_RESTART_S = 0.25, 30.0
 STEADY_S = 10.0  # a program that has run this long has recovered
 GRACE_S = 10  # from SIGTERM to SIGKILL
 
 # Leads the child's process group, and ends that group once the daemon's end of its pipe closes.
-# The kernel closes it even after `kill -9`, so no child is orphaned.
+# The kernel closes it even after `kill -9`, so no child is orphaned by accident.
 _TETHER = f"""
 trap '' HUP INT TERM
 read child
 read _
+[ "$0" = leave ] && exit
 kill -TERM 0
 tenths=0
 while kill -0 "$child" && [ $((tenths += 1)) -le {10 * GRACE_S} ]; do sleep 0.1; done
@@ -37,6 +38,7 @@ class Program(NamedTuple):
     environment: Mapping[str, str] = {}  # for secrets, which anyone could read in `argv`
     log_output: bool = False  # for a program that doesn't write in the daemon's log format
     essential: bool = True  # its failure is the gateway's problem, and not only a line in the log
+    outlives_crash: bool = False  # it is left running if the daemon crashes, and must end itself
 
 
 def subcommand(name: str, config_file: Path, settings: object) -> Program:
@@ -50,7 +52,7 @@ class _Process:
     def __init__(self, name: str, program: Program) -> None:
         self.started, self.kill_at = time.monotonic(), float("inf")
         self._tether = subprocess.Popen(
-            ["/bin/sh", "-c", _TETHER],
+            ["/bin/sh", "-c", _TETHER, "leave" if program.outlives_crash else "end"],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -143,6 +145,18 @@ class Children:
 
     def __init__(self) -> None:
         self._children: dict[str, _Child] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type:
+            self._children = {
+                name: child
+                for name, child in self._children.items()
+                if not (child.program and child.program.outlives_crash)
+            }
+        self.close()
 
     @property
     def problems(self) -> list[str]:

@@ -47,10 +47,10 @@ def run(path: Path) -> None:
     engines = build_engines(config)
     with ExitStack() as stack:
         stack.enter_context(sole_owner(config.state_dir))
-        broker = stack.enter_context(closing(Children()))  # apart, so that it outlasts the others
+        broker = stack.enter_context(Children())  # apart, so that it outlasts the others
         if config.mqtt.embedded:
             start_broker(config.mqtt, config.state_dir / "broker", broker)
-        children = stack.enter_context(closing(Children()))
+        children = stack.enter_context(Children())
         children.run(programs(path, config))
         pipelines = DurablePipelines(config.state_dir, engines, config.history_days * DAY_S)
         workers = stack.enter_context(closing(WorkerPool(config.workers)))
@@ -234,4 +234,9 @@ class Daemon:
                 for reason, count in counters.refused.items()
             },
             "shed_events": pipelines.outbox.shed,
+            "unheard_wearers": [
+                wearer.device
+                for wearer in self._config.wearers.values()
+                if wearer.key[1] not in pipelines.engines[wearer.key[0]]
+            ],
         }

@@ -20,7 +20,8 @@ def programs(config_file: Path, config: Config) -> dict[str, Program]:
 
         destinations(config.wearers)
         notify = subcommand("notify", config_file, (config.wearers, config.notify))
-        wanted["notify"] = notify._replace(argv=[*notify.argv, "--gateway-pid", str(os.getpid())])
+        argv = [*notify.argv, "--gateway-pid", str(os.getpid())]
+        wanted["notify"] = notify._replace(argv=argv, outlives_crash=True)
     if config.bluetooth:
         models = [config.pipelines[each.key[0]].model for each in config.bluetooth]
         wanted["ble"] = subcommand("ble", config_file, (config.bluetooth, models))

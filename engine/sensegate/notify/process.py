@@ -5,6 +5,7 @@ import os
 import queue
 import secrets
 import signal
+import stat
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -30,8 +31,9 @@ from sensegate.pipelines.wearers import Wearer
 from sensegate.process import notify_systemd, sole_owner
 
 TURN_S = 0.25
-LAST_WORDS_S = 6.0  # the gateway's supervisor kills a child 10 s after asking it to stop
-HANDOVER_S = 10.0  # so a new notify waits this long for the folder
+SENDING_S = 6.0  # to finish messages; the gateway kills a child 10 s after asking it to stop
+HANDOVER_S = 10.0  # how long a new notify waits for an old one to give up the folder
+HANDOVER_POLL_S = 0.05
 SHARED = "shared"
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,10 @@ log = logging.getLogger(__name__)
 
 def run(config: Config, brokers: Sequence[Broker], gateway_pid: int | None = None) -> None:
     """Serve until SIGINT or SIGTERM. `gateway_pid` is the parent's, if that is the gateway."""
+
+    def gateway_crashed() -> bool:
+        return gateway_pid not in (None, os.getppid())
+
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
@@ -46,11 +52,36 @@ def run(config: Config, brokers: Sequence[Broker], gateway_pid: int | None = Non
     with _taken_over(folder):
         process = NotifyProcess(config, brokers, MemoryFiles(folder))
         notify_systemd("READY=1")
-        while not stop.is_set():
+        while not (stop.is_set() or gateway_crashed()):
             process.turn()
             notify_systemd("WATCHDOG=1")
-        time.sleep(0.1)  # a dying parent's signal can come just before its children are adopted
-        process.close(gateway_crashed=gateway_pid not in (None, os.getppid()))
+        if not gateway_crashed():
+            process.close()
+            return
+    _outlive_gateway(process, folder, stop)
+
+
+def _outlive_gateway(process: "NotifyProcess", folder: Path, stop: threading.Event) -> None:
+    """Tell the contacts, and go on ringing until someone answers or a new notify takes over."""
+    log.error("the gateway has crashed: notify goes on while it has someone to tell")
+    _release_output_pipes()
+    process.note_gateway_crash()
+    with suppress(SensegateError):  # a new notify has the folder
+        while True:
+            with sole_owner(folder):
+                process.turn_until_sent()
+                if stop.is_set() or not process.has_someone_to_tell():
+                    process.close()
+                    return
+            time.sleep(TURN_S)  # with the folder free
+
+
+def _release_output_pipes() -> None:
+    """Whatever restarts the gateway may first wait for the end of its output, as `| tee` does."""
+    with Path(os.devnull).open("w") as nowhere:
+        for descriptor in (1, 2):
+            if stat.S_ISFIFO(os.fstat(descriptor).st_mode):
+                os.dup2(nowhere.fileno(), descriptor)
 
 
 @contextmanager
@@ -64,7 +95,7 @@ def _taken_over(folder: Path) -> Iterator[None]:
             except SensegateError:
                 if time.monotonic() > deadline:
                     raise
-                time.sleep(TURN_S)
+                time.sleep(HANDOVER_POLL_S)
         yield
 
 
@@ -139,15 +170,24 @@ class NotifyProcess:
         if self._switch:
             self._switch.tick(notifier.is_healthy(now), now)
 
-    def close(self, gateway_crashed: bool) -> None:
-        """Let the messages that are on their way finish, so that a restart doesn't repeat them."""
-        deadline = time.monotonic() + LAST_WORDS_S
-        if gateway_crashed:
-            log.error("the gateway has crashed, and notify ends with it: telling the contacts")
-            self._notifier.gateway_crashed(self._now())
-            self.turn()
+    def turn_until_sent(self) -> None:
+        """Take turns until no message is on its way, so that a new notify would repeat none."""
+        deadline = time.monotonic() + SENDING_S
+        self.turn()
         while not self._notifier.idle and time.monotonic() < deadline:
-            self.turn() if gateway_crashed else self._read_inbox()
+            self.turn()
+
+    def note_gateway_crash(self) -> None:
+        self._notifier.gateway_crashed(self._now())
+
+    def has_someone_to_tell(self) -> bool:
+        return self._notifier.has_someone_to_tell(self._now())
+
+    def close(self) -> None:
+        """Let the messages that are on their way finish, so that a restart doesn't repeat them."""
+        deadline = time.monotonic() + SENDING_S
+        while not self._notifier.idle and time.monotonic() < deadline:
+            self._read_inbox()
         self._files.save(self._memories, self._now())
         self._link.close()
 
@@ -186,6 +226,8 @@ class NotifyProcess:
         notifier.hear_gateway(now)
         if heard.topic == self._topics.status:
             notifier.hear_status(heard.payload.decode(errors="replace"))
+        elif heard.topic == self._topics.report:
+            notifier.hear_report(heard.payload)
         elif device := self._devices.get(heard.topic):
             notifier.watches[device].hear(heard.payload, now)
 

@@ -1,7 +1,10 @@
 """All of notify's decisions behind one object. `now` is in seconds, and never goes back."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 
+import msgspec
 from msgspec import Struct, field
 
 from sensegate.core.events import Command
@@ -17,6 +20,7 @@ from sensegate.pipelines.wearers import Wearer
 CATCH_UP_S = 10.0  # at a start, the longest wait to learn what was answered meanwhile
 STRANDED_S = 30.0  # without a gateway, after which its verdict on an alarm is not waited for
 QUIET_GATEWAY_S = 60.0  # a gateway publishes more often, so an `online` with nothing since is old
+AFTER_CRASH_S = 3600.0  # how long a message other than a ring is then tried
 TAPS_KEPT_S = 2 * 86400.0  # longer than the replies that a server is asked for
 
 _STATUSES = {"offline": "the gateway has died", "stopped": "the gateway has been stopped"}
@@ -30,6 +34,10 @@ class SharedMemory(Struct):
     sent_at: dict[str, list[float]] = {}
     taps: dict[str, float] = {}  # by the reply's id, since a server gives old ones again
     worn_by: dict[str, str] = {}  # by device, to know its wearer after the config changes
+
+
+class _Report(Struct):
+    unheard_wearers: list[str] = []
 
 
 class Notifier:
@@ -58,12 +66,16 @@ class Notifier:
         self._broker_trouble: str | None = "notify has not reached the broker yet"
         self._status = ""
         self._gateway_heard = self._gateway_up_at = now
-        self._crashed = self._replies_read = False
+        self._crashed_at, self._replies_read = math.inf, False
         self._wanted: dict[str | None, list[Wanted]] = {}  # by device
 
     @property
     def idle(self) -> bool:
         return self._dispatch.idle
+
+    @property
+    def _crashed(self) -> bool:
+        return self._crashed_at < math.inf
 
     def connected(self, now: float) -> None:
         self._broker_trouble, self._status, self._gateway_heard = None, "", now
@@ -74,14 +86,28 @@ class Notifier:
     def hear_status(self, status: str) -> None:
         self._status = status
 
+    def hear_report(self, payload: bytes) -> None:
+        with suppress(ValueError, RecursionError):
+            unheard = set(msgspec.json.decode(payload, type=_Report).unheard_wearers)
+            for device, watch in self.watches.items():
+                watch.unknown_to_gateway = device in unheard
+
     def hear_gateway(self, now: float) -> None:
         """Call this for each message from the gateway. Retained ones come only on connecting."""
         self._gateway_heard = now
 
     def gateway_crashed(self, now: float) -> None:
-        """notify is about to end with it, so it can wait for no verdict and no recovery."""
-        self._crashed = self._replies_read = True
+        """Whatever restarts it may end notify at any moment, so nothing is waited for."""
+        self._crashed_at, self._replies_read = now, True
         self.shared.gateway.report(now)
+
+    def has_someone_to_tell(self, now: float) -> bool:
+        """After a crash: whether a call is unanswered, or a message has yet to be delivered."""
+        undelivered = any(
+            message.urgency != "quiet" for wanted in self._wanted.values() for message, _ in wanted
+        )
+        calling = any(watch.is_calling(now) for watch in self.watches.values())
+        return calling or (undelivered and now - self._crashed_at < AFTER_CRASH_S)
 
     def replies_read(self) -> None:
         """The taps that came while notify was down have all been handed over."""

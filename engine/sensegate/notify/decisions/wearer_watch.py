@@ -65,20 +65,25 @@ class WearerWatch:
         self.circle, self.memory = circle, memory
         self.in_use = in_use  # otherwise only its incidents matter, and not its health
         self.heard = False  # whether the broker has given a state since notify started
-        self._state: DeviceState | None = None
+        self.unknown_to_gateway = False  # so any state was retained for an earlier store
+        self._retained: DeviceState | None = None
         self._no_state = f"the device {circle.settings.device} has not been heard from"
+
+    @property
+    def _state(self) -> DeviceState | None:
+        return None if self.unknown_to_gateway else self._retained
 
     def hear(self, payload: bytes, now: float) -> None:
         """The device's retained state. It is empty once the gateway has forgotten the device."""
-        self.heard, self._state = True, None
+        self.heard, self._retained = True, None
         try:
             if len(payload) > MAX_STATE_BYTES:
                 raise ValueError(f"it is over {MAX_STATE_BYTES} bytes")
-            self._state = msgspec.json.decode(payload, type=DeviceState) if payload else None
+            self._retained = msgspec.json.decode(payload, type=DeviceState) if payload else None
         except (ValueError, RecursionError) as error:
             self._no_state = f"the state of {self.circle.settings.device} can't be read: {error}"
-        if self._state:
-            self._follow(self._state.incidents, now)
+        if self._retained:
+            self._follow(self._retained.incidents, now)
 
     def tap(self, button: Button, by: str, now: float) -> None:
         cases = self.memory.cases.values()

@@ -13,7 +13,7 @@ MAX_CAUSE_CHARACTERS = 300
 
 SOS = Button("I need help", "sos")
 
-_ALARMS = {"fall": "may have fallen", "sos": "asked for help", "test": "has a test alarm"}
+_RAISED_BY_PEOPLE = {"sos": "asked for help", "test": "has a test alarm"}
 _REASONS = {
     "down": "{name} has not got up, and has not answered.",
     "unanswered": "{name} has not answered.",
@@ -22,7 +22,7 @@ _REASONS = {
     "sos": "{name} called for help.",
     "confirmed": "The alarm was confirmed as real.",
 }
-_EVENTS = {"needs_help": "Help was called", "unresponsive": "No movement", "got_up": "Got up"}
+_EVENTS = {"needs_help": "Help was called", "unresponsive": "No movement"}
 _ANSWERS = {
     "acknowledge": "is dealing with it",
     "false_alarm": "says it was a false alarm",
@@ -33,8 +33,7 @@ _ELSEWHERE = "Answer on the dashboard or in Home Assistant."
 
 
 def question(name: str, incident: IncidentState) -> Words:
-    what = _ALARMS.get(_alarm_type(incident), "")
-    seen = "You may have fallen" if what == _ALARMS["fall"] else "Your device raised an alarm"
+    seen = "This is a test alarm, raised" if incident.test else f"Your {_sensed(incident)}"
     body = f"{seen} {_when(incident)}. If you don't answer, your contacts will be told."
     # `sos` would make a real alarm of a test.
     call = Button(SOS.label, "confirmed", incident.answer_to) if incident.test else SOS
@@ -127,8 +126,14 @@ def _alarm_type(incident: IncidentState) -> str:
 
 
 def _opening(name: str, incident: IncidentState) -> str:
-    alarm = _alarm_type(incident)
-    return f"{name} {_ALARMS.get(alarm, f'has an alarm ({_spoken(alarm)})')} {_when(incident)}."
+    if did := _RAISED_BY_PEOPLE.get(_alarm_type(incident)):
+        return f"{name} {did} {_when(incident)}."
+    return f"{name}'s {_sensed(incident)} {_when(incident)}."
+
+
+def _sensed(incident: IncidentState) -> str:
+    """In the detector's own word for its alarm."""
+    return f"device detected a possible {_spoken(_alarm_type(incident))}"
 
 
 def _when(incident: IncidentState) -> str:

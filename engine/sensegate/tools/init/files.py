@@ -18,7 +18,7 @@ from sensegate.tools.init.plan import PIPELINE, SENSOR_LOGGER, Plan
 _TOPICS = Topics()
 
 _ACL = f"""\
-# A device logs in under its own id, and may write its own samples and nothing else.
+# A device logs in under its own id, and may write its own samples.
 pattern write {_TOPICS.samples(device="%u")}
 pattern write {SENSOR_LOGGER}/%u
 
@@ -36,6 +36,15 @@ topic write {_TOPICS.prefix}/command/#
 topic write {_TOPICS.trace_requests}
 topic read homeassistant/#
 topic write homeassistant/status
+"""
+
+# A wearable's screen and button: without its state, it would also stop streaming after a fall.
+_WEARABLE_ACL = """
+# The wearable {login} shows its own alarms, and answers them.
+user {login}
+topic read {status}
+topic read {state}
+topic write {command}
 """
 
 _UNIT = """\
@@ -67,7 +76,9 @@ ExecStart={sensegate} run {config}
 ExecReload={sensegate} check {config}
 ExecReload=/bin/kill -HUP $MAINPID
 TimeoutStartSec=300
-WatchdogSec=60"""
+WatchdogSec=60
+# After a crash, notify goes on ringing. The gateway's other processes end with it.
+KillMode=process"""
 
 
 def check_folder(folder: Path) -> None:
@@ -105,11 +116,24 @@ def _files(plan: Plan) -> dict[str, str]:
         "mqtt-password": f"{plan.passwords['sensegate']}\n",
         "web-token": f"{plan.dashboard_token}\n",
         "broker/mosquitto.conf": _mosquitto(plan),
-        "broker/acl": _ACL,
+        "broker/acl": _acl(plan),
         "broker/passwords": "".join(f"{u}:{hash_password(p)}\n" for u, p in logins.items()),
         **_units(plan),
         "SETUP.txt": instructions(plan),
     }
+
+
+def _acl(plan: Plan) -> str:
+    return _ACL + "".join(
+        _WEARABLE_ACL.format(
+            login=each.login,
+            status=_TOPICS.status,
+            state=_TOPICS.state(PIPELINE, each.login),
+            command=_TOPICS.command(PIPELINE, each.login),
+        )
+        for each in plan.wearers
+        if each.kind == "mqtt"
+    )
 
 
 def _config(plan: Plan) -> str:

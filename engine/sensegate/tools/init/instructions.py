@@ -40,7 +40,8 @@ def _sensor(plan: Plan, wearer: PlannedWearer) -> Iterator[str]:
         yield "iOS also Standardise Units & Frames. Enable MQTT publishing with these settings and"
         yield "a batch period of a second or less. Then start a recording, on the phone."
     else:
-        yield "Publish x, y and z, as docs/wire-format.md shows, with these settings."
+        yield "Publish x, y and z with these settings, as docs/wire-format.md shows, or enter them"
+        yield "in the example of docs/firmware.md. This login may also answer its own alarms."
     transport = "websockets" if wearer.uses_sensor_logger else "mqtt"
     if plan.lan:
         yield f"  Broker: {socket.gethostname().partition('.')[0]}.local, or this machine's address"
