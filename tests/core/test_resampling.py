@@ -85,3 +85,26 @@ def test_a_gap_is_skipped_with_the_state_kept_for_as_long_as_the_model_asks(away
     for t in T0 + np.array([0, 60, away_s, away_s + 60]):
         rig.send(t, t, a=1.0)
     assert (len(rig.y()), rig.y()[-1, 0]) == (4, total)
+
+
+def motion_alone(**options):
+    """Its answer counts the steps that had motion."""
+    timing = {"rate_hz": 1 / 60, "resampling": "hold", "max_gap_s": 1200, "keep_state_s": 6000}
+    return toy(channels=("motion",), running_sum=True, hop=1, task="binary", **timing, **options)
+
+
+@pytest.mark.parametrize("next_report_s", [900, 3000])
+def test_a_quiet_motion_sensors_room_is_decided_meanwhile_and_as_a_replay_would(next_report_s):
+    bundle = motion_alone(silent_after_s=1200, detector={"kind": "presence", "on_dwell_s": 300})
+    live, replay = Rig(bundle, reorder_s=0), Rig(bundle, reorder_s=0, trust_clock=True)
+    live.send(T0, T0, motion=1.0)
+    said_at = [s for s in range(10, next_report_s, 10) if live.poll(T0 + s)]
+    assert said_at[0] == 360
+    live.send(T0 + next_report_s, T0 + next_report_s, motion=0.0)
+    replay.send(T0 + np.array([0.0, next_report_s]), T0, motion=np.array([1.0, 0.0]))
+    assert live.events[0].event_type == "motion"
+    assert [(e.event_type, e.t) for e in live.events] == [
+        (e.event_type, e.t) for e in replay.events
+    ]
+    assert live.answers == replay.answers
+    assert live.y()[-1, 0] == min(next_report_s, 1200) // 60

@@ -29,6 +29,7 @@ UNDECIDED_S = 3.0  # the longest that samples wait for a poll while newer ones a
 MAX_UNDECIDED_WORK = 32
 GRACE_S = 30.0  # for devices to come back after an outage
 FADE_S = 30.0  # between two measures of a silent device's coverage
+COAST_S = 180.0  # between two decisions on the held values of a quiet room with a motion sensor
 REPEATING_S = 10.0  # with nothing new; until then, a repeat is only the network's
 MAX_HEARTBEATS = 1_000  # that are read of one message
 
@@ -49,6 +50,7 @@ class Intake(Struct):
     excused_s: float = 0.0  # of a gap in arrival times that was the gateway's doing
     silent: bool = False
     faded_s: float = 0.0  # how far into its silence `coverage` has been measured
+    coasted_s: float = 0.0  # how far into its quiet the held values have been decided
     reported: Fault | None = None
     trouble: str | None = None  # why the messages since `heard` were of no use
 
@@ -151,6 +153,8 @@ class Intake(Struct):
             )
             if due > self.heard + settings.silence_s:
                 due = min(due, self.heard + stream.habit.silence_s(self.last_t or 0.0, settings))
+            if settings.slow and self.feeder.coasts and self.coasted_s < settings.gap_s:
+                due = min(due, self.heard + self.coasted_s + COAST_S)
         if stream.queue.waiting or timeline.strays.runs or stream.backfill.rechecks:
             return min(due, timeline.due(settings), stream.backfill.due())
         return due
@@ -162,7 +166,12 @@ class Intake(Struct):
             if self.feeder.undecided:
                 self.feeder.decide(settings)
             elif not self.silent:
-                self._fall_silent(due - self.heard, settings)
+                limit_s = self.timeline.stream.habit.silence_s(self.last_t or 0.0, settings)
+                if due < self.heard + limit_s:
+                    self.coasted_s += COAST_S
+                    self.feeder.coast(self.coasted_s, settings)
+                else:
+                    self._fall_silent(due - self.heard, settings)
             if self.silent:
                 self.faded_s = due - self.heard
                 self.coverage.measure((self.last_t or 0.0) + self.faded_s)
@@ -260,7 +269,7 @@ class Intake(Struct):
 
     def _hear(self, first: float, arrived: float, settings: StreamSettings) -> bool:
         """Something is known from `first` on. Says whether that ends a silence."""
-        self.trouble = None
+        self.trouble, self.coasted_s = None, 0.0
         if self.last_t is not None and first - self.last_t > settings.silence_s:
             habit = self.timeline.stream.habit
             limit_s = habit.longest_gap_s(self.last_t, settings)
@@ -288,6 +297,7 @@ class Intake(Struct):
     def _fall_silent(self, quiet_s: float, settings: StreamSettings) -> None:
         if self.silent:
             return
+        self.feeder.coast(quiet_s, settings)
         self.silent, self.faded_s = True, 0.0
         self.health.pause(self.coverage)
         advice = self.trouble or "check that it is on, charged and in range"

@@ -104,6 +104,16 @@ class Hold(Struct, tag="hold"):
     def rest(self, timing: Timing) -> tuple[Array, Tensor]:
         return self.open_t, self.open_x.astype(np.float32)
 
+    @property
+    def has_heard_pulses(self) -> bool:
+        return bool(self.pulses and self.made) and not np.isnan(self.latest[[*self.pulses]]).all()
+
+    def coast(self, until: float, timing: Timing, hop: int) -> tuple[Array, Tensor]:
+        """Repeat the held values, for the steps that no report from `until` on could settle."""
+        last = math.floor((until - self.origin) * timing.rate_hz - 0.5)
+        t = np.array([self.origin + max(last, self.made - 1) / timing.rate_hz])
+        return self.push(t, np.full((1, len(self.latest)), np.nan), timing, hop)
+
     def _peaks(self, values: Array, rows: NDArray[np.intp]) -> Array:
         """[steps, pulses]. `rows` says how many of the reports each step has seen."""
         peaks = np.vstack((self.peaks, np.full((len(rows), len(self.pulses)), np.nan)))

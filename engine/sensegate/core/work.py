@@ -1,5 +1,6 @@
 """A stream's queue of work for the model, and the resampling that fills it."""
 
+import copy
 import math
 
 import numpy as np
@@ -10,7 +11,7 @@ from sensegate.core.channels import pulse_columns
 from sensegate.core.events import Finding
 from sensegate.core.filtering import Raw
 from sensegate.core.flatline import Flatline
-from sensegate.core.resampling import Filter, Resampler, gaps, start_resampler
+from sensegate.core.resampling import Filter, Hold, Resampler, gaps, start_resampler
 from sensegate.core.samples import Array
 from sensegate.core.settings import StreamSettings
 from sensegate.model.bundle import Tensor
@@ -82,6 +83,21 @@ class Feeder(Struct):
             self.work.append(Steps(*self.resampler.rest(settings.manifest), last=True))
         self.undecided = False
 
+    @property
+    def coasts(self) -> bool:
+        """A motion sensor may report only changes, so its room's steps go on while it is quiet."""
+        return type(self.resampler) is Hold and self.resampler.has_heard_pulses
+
+    def coast(self, quiet_s: float, settings: StreamSettings, *, on_copy: bool = True) -> None:
+        """Queue the held steps of a quiet time after the newest sample."""
+        if not self.coasts:
+            return
+        hold, manifest = copy.copy(self.resampler) if on_copy else self.resampler, settings.manifest
+        assert isinstance(hold, Hold)
+        until = self.fed_t + min(quiet_s, manifest.hold_s or settings.gap_s, settings.gap_s)
+        if len((steps := Steps(*hold.coast(until, manifest, manifest.hop), last=on_copy)).t):
+            self.work.append(steps)
+
     def restart(self, settings: StreamSettings) -> None:
         self.decide(settings)
         if self.resampler:
@@ -120,6 +136,7 @@ class Feeder(Struct):
     def _resample(self, t: Array, x: Array, settings: StreamSettings) -> None:
         manifest = settings.manifest
         if breaks(self.fed_t, t.item(0), settings.gap_s):
+            self.coast(t.item(0) - self.fed_t, settings, on_copy=False)
             if breaks(self.fed_t, t.item(0), manifest.keep_state_s or 0.0):
                 self.restart(settings)
             else:
