@@ -12,6 +12,7 @@
 #define WIFI_NAME "your network"
 #define WIFI_PASSWORD "its password"
 #define BROKER "sensegate.local"
+#define BROKER_PORT 1883  // `sensegate init` prints its own
 #define DEVICE "w1"  // also its login at the broker
 #define BROKER_PASSWORD "its password"
 #define TOPIC(branch) "sensegate/" branch "/fall/" DEVICE
@@ -126,7 +127,7 @@ void setup() {
   M5.Display.setTextSize(3);
   M5.BtnA.setHoldThresh(2000);
   WiFi.begin(WIFI_NAME, WIFI_PASSWORD);
-  mqtt.begin(BROKER, 1883, network);
+  mqtt.begin(BROKER, BROKER_PORT, network);
   mqtt.onMessageAdvanced(received);
   sensegate_model_sender_start(&sender);
   samples = xQueueCreate(1000, sizeof(Sample));  // 20 s, while a connection is being made
