@@ -27,6 +27,9 @@ class CompiledSender:
 
     def feel(self, t, xyz, state):
         """Gives its messages, each with the time on its own clock at which it was sent."""
+        return [(each.t, binary.decode(each.data)) for each in self.records(t, xyz, state)]
+
+    def records(self, t, xyz, state):
         news = pack_state(state) if state else b""
         self.process.stdin.write(news + pack_samples(t, xyz) + pack_state(b""))
         self.process.stdin.flush()
@@ -34,7 +37,7 @@ class CompiledSender:
             assert not list(read_records(self.process.stdout))
         records = list(read_records(self.process.stdout))
         self.bytes += sum(len(each.data) + MQTT_BYTES for each in records)
-        return [(each.t, binary.decode(each.data)) for each in records]
+        return records
 
     def close(self):
         self.process.communicate()
