@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from sensegate_export.bundling import update_manifest
 from sensegate_export.datasets.motionsense import read_motionsense
-from sensegate_export.shipped.activity.figures import score
+from sensegate_export.shipped.activity.figures import unseen_people
 from sensegate_export.shipped.activity.people import TRAIN, VALIDATION
 from sensegate_export.shipped.activity.train import SCHEDULE, export, train
 from sensegate_export.training.loop import Schedule
@@ -28,7 +28,7 @@ def build(data: Path, out: Path, schedule: Schedule = SCHEDULE) -> Path:
     with TemporaryDirectory() as folder:
         path = Path(folder, "activity.onnx")
         scores = {}
-        for figure in score(data, export(train(trials, schedule), path, trials[0])):
+        for figure in unseen_people(data, export(train(trials, schedule), path, trials[0])):
             key = re.sub(r"\W+", "_", figure.measure.lower())
             scores[key] = round(figure.value, 4)
             if figure.baseline_value is not None:

@@ -17,8 +17,10 @@ from sensegate_export.datasets.motionsense import CLASSES, RATE_HZ, read_motions
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.shipped import Figure
 from sensegate_export.shipped.activity.people import TEST, TRAIN, VALIDATION
+from sensegate_export.shipped.forgetting import state_figures
 
 _WINDOW = 128  # samples, for the baseline
+_STATE_WINDOWS_S = {"0.5 s": 0.5, "2 s": 2, "10 s": 10}
 
 
 class JoinedTrials(NamedTuple):
@@ -30,6 +32,17 @@ class JoinedTrials(NamedTuple):
 
 
 def score(data: Path, bundle: Bundle) -> list[Figure]:
+    streams = join(read_motionsense(data, TEST))
+
+    def by_person(one: Bundle) -> Array:
+        played = play_streams(one, streams)
+        return np.array([macro_f1({name: stream}, played) for name, stream in streams.items()])
+
+    state = state_figures(bundle, by_person, "mean macro F1 of a person", _STATE_WINDOWS_S)
+    return unseen_people(data, bundle) + state
+
+
+def unseen_people(data: Path, bundle: Bundle) -> list[Figure]:
     streams = join(read_motionsense(data, TEST))
     forest = _forest(join(read_motionsense(data, TRAIN + VALIDATION)))
     variants = {

@@ -29,19 +29,33 @@ def dropout_errors(
     bundle: Bundle, runs: Sequence[Samples], channels: Collection[str] = FEATURES
 ) -> Errors:
     """With only `channels` sent beside speed."""
+    return _errors(np.concatenate(_speeds(bundle, runs, channels), axis=1))
+
+
+def error_by_run(bundle: Bundle, runs: Sequence[Samples], channels: Collection[str]) -> Array:
+    """The model's error in each run that is long enough for a dropout."""
+    return np.array([_errors(run).model for run in _speeds(bundle, runs, channels) if run.size])
+
+
+def _errors(speeds: Array) -> Errors:
+    truth, *estimates = speeds
+    return Errors(*(100 * float(np.mean(np.abs(speed / truth - 1))) for speed in estimates))
+
+
+def _speeds(bundle: Bundle, runs: Sequence[Samples], channels: Collection[str]) -> list[Array]:
+    """Each run's true, estimated and baseline speed in its dropouts, [3, samples]."""
     trials = {
         f"{index}-{phase}": (run, _starts(run, phase))
         for index, run in enumerate(runs)
         for phase in range(_PHASES)
     }
     played = play(bundle, {name: _hide(*trial, channels) for name, trial in trials.items()})
-    rows = []
-    for name, (run, starts) in trials.items():
+    rows = [[np.empty((3, 0))] for _ in runs]
+    for number, (name, (run, starts)) in enumerate(trials.items()):
         paces = [event for event in played[name].events if event.event_type == "pace"]
         t, said = np.array([(pace.t, pace.details["speed"]) for pace in paces]).reshape(-1, 2).T
-        rows += [_compare(run, start, t, said) for start in starts]
-    truth, *estimates = np.concatenate(rows, axis=1)
-    return Errors(*(100 * float(np.mean(np.abs(speed / truth - 1))) for speed in estimates))
+        rows[number // _PHASES] += [_compare(run, start, t, said) for start in starts]
+    return [np.concatenate(own, axis=1) for own in rows]
 
 
 def _starts(run: Samples, phase: int) -> Array:

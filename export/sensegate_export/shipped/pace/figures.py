@@ -1,22 +1,26 @@
 """The pace model's figures, each beside its baseline."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from sensegate.model.bundle import Bundle
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.shipped import Figure
+from sensegate_export.shipped.forgetting import state_figures
 from sensegate_export.shipped.pace.counting import in_a_pocket, on_a_wrist
-from sensegate_export.shipped.pace.dropouts import Errors, dropout_errors
+from sensegate_export.shipped.pace.dropouts import Errors, dropout_errors, error_by_run
 from sensegate_export.shipped.pace.runs import RUNNERS, read_runs
 
 # No setup has stride: cadence × stride is speed, which would leave nothing to estimate.
 _SETUPS = {"all sensors": ("cadence", "heart_rate", "altitude"), "cadence only": ("cadence",)}
 _GAIN_WANTED = 0.1
+_STATE_WINDOWS_S = {"10 s": 10, "200 s": 200}
 
 
 def score(data: Path, bundle: Bundle) -> list[Figure]:
-    seen = dropout_scores(bundle, read_runs(data, "test"), "unseen runs")
+    runs = read_runs(data, "test")
+    seen = dropout_scores(bundle, runs, "unseen runs")
     figures = _dropout_figures(seen, "unseen runs", at_build=False)
     figures += _dropout_figures(bundle.manifest.scores, "unseen runner", at_build=True)
     for place, measure in (("pocket", in_a_pocket), ("wrist", on_a_wrist)):
@@ -27,7 +31,11 @@ def score(data: Path, bundle: Bundle) -> list[Figure]:
                 f"Jogging cadence, {place}: median error, steps/min", error, lower_is_better=True
             ),
         ]
-    return figures
+    samples = [run.samples for own in runs.values() for run in own]
+    by_run = partial(error_by_run, runs=samples, channels=_SETUPS["all sensors"])
+    return figures + state_figures(
+        bundle, by_run, "mean dropout error % of a run", _STATE_WINDOWS_S
+    )
 
 
 def dropout_scores(
