@@ -9,7 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sensegate.core.detectors import configure
-from sensegate.core.detectors.fall import ONE_FALL_S, FallSettings, Placement
+from sensegate.core.detectors.fall import FallSettings, Placement
+from sensegate.core.detectors.fall_blows import ONE_FALL_S
 from sensegate.core.playback import Played, play
 from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError

@@ -1,7 +1,7 @@
 """The watch over one wearer: findings, commands and timers in; incidents and their events out."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct, field, to_builtins
 
@@ -18,7 +18,7 @@ OVERDUE_S = 5.0
 SEEN_WITHIN_S = 5.0  # of a deadline: with no step this recent, the device counts as silent
 
 
-class Context(NamedTuple):
+class Context(Struct, gc=False):
     """What a wearer's watch needs to know of the stream that it belongs to."""
 
     sender: Sender
@@ -42,7 +42,9 @@ class Care(Struct):
 
     @property
     def has_timers(self) -> bool:
-        return bool(self.incidents.kept or self.paused_until or self.unwatched_since is not None)
+        return bool(
+            self.incidents.has_deadline or self.paused_until or self.unwatched_since is not None
+        )
 
     def status(self) -> dict[str, Any]:
         alarm, wear = self.incidents.alarm(), self.wear
@@ -62,7 +64,7 @@ class Care(Struct):
         for finding in findings:
             events += self._reach(finding.decided, trace, context)
             events += self._take(finding, trace, context)
-        if self.incidents.kept and len(trace.y):
+        if self.incidents.has_deadline and len(trace.y):
             events += self._reach(trace.t.item(trace.first + len(trace.y) - 1), trace, context)
         return events
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from sensegate.core.channels import DEVICE_CHANNELS
 from sensegate.core.detectors.base import Trace
-from sensegate.core.events import Command, Event
+from sensegate.core.events import Command, Event, Sender
 from sensegate.core.examples import Example
 from sensegate.core.health import start_health
 from sensegate.core.intake import UNDECIDED_S, Intake
@@ -70,13 +70,14 @@ class Engine:
         self._wear_channels = frozenset(DEVICE_CHANNELS) - self._columns
         self._evict_after_s, self._max_devices = evict_after_s, max_devices
         self.table = StateTable(bundle, max_devices)
-        self._rounds = Rounds(self.pipeline, bundle, self.settings, self.table, self._trace)
+        self._rounds = Rounds(bundle, self.settings, self.table)
         self._streams: dict[str, Stream] = {}
         self._by_row: dict[int, Stream] = {}
         self._due = np.full(max_devices, math.inf)
         self._idle: dict[str, Stream] = {}  # those that may be evicted, in the order noticed
         self._ready: dict[str, Stream] = {}
         self._changed: set[str] = set()
+        self._restated: set[str] = set()
         self._events: list[Event] = []
         self._keep_scores = keep_scores
         self._scores: list[Scores] = []
@@ -162,7 +163,7 @@ class Engine:
             stream.outcome.detector.forget()
             stream.intake.reset(self.settings)
         else:
-            events, example = stream.outcome.command(command, now, self._rounds.context(stream))
+            events, example = stream.outcome.command(command, now, stream.context(self.settings))
         self._emit(stream, events)
         return example
 
@@ -170,6 +171,11 @@ class Engine:
         """The devices that have changed, or were forgotten, since the last call."""
         changed, self._changed = self._changed, set()
         return changed
+
+    def take_restated(self) -> set[str]:
+        """Those of them whose `status` may be another than at the last call."""
+        restated, self._restated = self._restated, set()
+        return restated
 
     def take_scores(self) -> list[Scores]:
         """The model's raw answers since the last call, if the engine has `keep_scores`."""
@@ -190,7 +196,8 @@ class Engine:
         intake, outcome = stream.intake, stream.outcome
         period_s = intake.timeline.stream.queue.period_s
         rate_hz = 1 / period_s if period_s else None
-        return Recent(intake.arrived, rate_hz, outcome.t, outcome.x, outcome.examples())
+        t, x = outcome.trail.arrays(len(self.bundle.manifest.features))
+        return Recent(intake.arrived, rate_hz, t, x, outcome.examples())
 
     def example(self, event: Event) -> Example | None:
         """The steps around an alarm that `poll` has just given."""
@@ -234,6 +241,7 @@ class Engine:
             self.table.write(stream.row, stored.state)
         else:
             self.table.clear(stream.row)
+        self._restated.add(device)
         self._touch(stream)
 
     def _stream(self, device: str) -> Stream:
@@ -251,7 +259,8 @@ class Engine:
             Intake(now, start_health(self.settings)),
             Outcome(self.settings.detector_type()),
         )
-        stream = Stream(device, self.table.claim(), intake, outcome)
+        sender = Sender(self.pipeline, device, self.bundle.id)
+        stream = Stream(sender, self.table.claim(), intake, outcome)
         if stream.row >= len(self._due):
             self._due = np.append(self._due, np.full(len(self._due), math.inf))
         self._streams[device] = self._by_row[stream.row] = stream
@@ -282,7 +291,7 @@ class Engine:
             ):
                 self._decide_alarms(stream)
             if (due := self._care_due(stream)) <= until:
-                self._emit(stream, care.fire(self._rounds.context(stream)))
+                self._emit(stream, care.fire(stream.context(self.settings)))
             elif until == now and due > now:
                 break
         self._touch(stream)
@@ -295,12 +304,12 @@ class Engine:
 
     def _care_due(self, stream: Stream) -> float:
         care = stream.outcome.care
-        return care.due(self._rounds.context(stream)) if care.has_timers else math.inf
+        return care.due(stream.context(self.settings)) if care.has_timers else math.inf
 
     def _report(self, stream: Stream, report: WearReport, now: float) -> None:
         if stream.outcome.care.wear.differs(report):
             self._drain()  # what came before it is judged as it was worn then
-        self._emit(stream, stream.outcome.report(report, now, self._rounds.context(stream)))
+        self._emit(stream, stream.outcome.report(report, now, stream.context(self.settings)))
 
     def _evict(self, stream: Stream) -> None:
         if stream.intake.feeder.work:
@@ -310,8 +319,9 @@ class Engine:
             self._due[stream.row] = math.inf
             self.table.release(stream.row)
             self._changed.add(stream.device)
+            self._restated.add(stream.device)
             if len(self._changed) > 1000 + 4 * len(self._due):  # nobody is taking them
-                self._changed.clear()
+                self._changed, self._restated = set(), set()
 
     def _touch(self, stream: Stream) -> None:
         """Bring the indexes up to date with a stream that has changed."""
@@ -324,6 +334,9 @@ class Engine:
             self._idle.pop(device, None)
         self._due[stream.row] = due
         self._changed.add(device)
+        if (coverage := intake.shown_coverage) != stream.stated_coverage or not coverage:
+            stream.stated_coverage = coverage
+            self._restated.add(device)
         if intake.feeder.work:
             self._ready[device] = stream
 
@@ -334,7 +347,8 @@ class Engine:
 
     def _drain(self) -> None:
         if self._ready:
-            for stream, events in self._rounds.run(list(self._ready.values())):
+            on_trace = self._trace if self.on_trace or self._keep_scores else None
+            for stream, events in self._rounds.run(list(self._ready.values()), on_trace):
                 self._emit(stream, events)
             self._ready = {}
 
@@ -350,4 +364,5 @@ class Engine:
             if event.alarm and event.details.get("incident") == event.id:
                 stream.intake.timeline.remember_alarm(event.t)
         stream.outcome.align_detector()
+        self._restated.add(stream.device)
         self._touch(stream)

@@ -2,6 +2,7 @@
 
 import hashlib
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
@@ -96,11 +97,13 @@ class Command(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     seconds: Annotated[float, Meta(gt=0, le=MAX_PAUSE_S)] | None = None  # of a pause
 
 
+@lru_cache(maxsize=1 << 14)  # a state repeats its incidents' events
 def event_id(pipeline: str, device: str, event_type: str, t: float) -> str:
     key = msgspec.json.encode([pipeline, device, event_type, f"{t:.3f}"])
     return hashlib.sha256(key).hexdigest()[:20]
 
 
+@lru_cache(maxsize=1 << 14)
 def iso_time(t: float) -> str:
     moment = _EPOCH + timedelta(milliseconds=round(min(max(t, _FIRST_S), _LAST_S) * 1000))
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")

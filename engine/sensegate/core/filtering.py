@@ -6,14 +6,13 @@ low-pass. No sum runs across streams, so one's huge values can't cost another an
 The steps in a hole are NaN for a model whose features are all optional, and else interpolated.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 from msgspec import Struct
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from sensegate.core.buffer import SampleBuffer, side_by_side
 from sensegate.core.samples import Array
 from sensegate.model.bundle import Tensor
 from sensegate.model.manifest import Manifest, Timing
@@ -27,20 +26,30 @@ _OFFSETS = (np.arange(2 * REACH * _CELLS) + 0.5) / _CELLS - REACH
 _LOW_PASS = np.sinc(_OFFSETS) * np.sinc(_OFFSETS / REACH)
 # Differenced, so that it applies to the running integral and no cell need be made.
 _TAPS = -np.diff(_LOW_PASS / _LOW_PASS.sum() * _CELLS, prepend=0.0, append=0.0)
+# The same taps, as a row for each step that they span and a column for each of its cells.
+_PHASES = np.append(_TAPS, np.zeros(_CELLS - 1)).reshape(-1, _CELLS)
 _SLOW = 0.95  # samples at least this many steps apart have nothing to alias
-_MAX_SAMPLES = 8192  # in one pass, to stay in the processor's cache
+_MAX_SAMPLES = 5000  # in one pass, to stay in the processor's cache
 
 Flags = NDArray[np.bool_]
 
 
-class Raw(Struct, tag="raw"):
+class Raw(Struct, tag="raw", gc=False):
     """Samples that settle `count` steps, from step `first` of a grid that starts at `origin`."""
 
-    t: Array  # [samples]
-    values: Array  # [samples, features]
+    samples: SampleBuffer
     origin: float
     first: int
     count: int
+
+
+def take_raw(samples: SampleBuffer, origin: float, first: int, count: int, rate_hz: float) -> Raw:
+    """What those steps depend on. `samples` keeps only what the later steps do."""
+    end = first + count
+    needed = samples.count_before(origin + (end - 1 + REACH) / rate_hz) + 2
+    raw = Raw(samples.oldest(needed), origin, first, count)
+    samples.drop(samples.count_before(origin + (end - REACH) / rate_hz) - 2)
+    return raw
 
 
 def slack(rate_hz: float) -> float:
@@ -48,57 +57,77 @@ def slack(rate_hz: float) -> float:
     return max(SLACK, 1e-6 * rate_hz)
 
 
-def filter_all(raws: Sequence[Raw], timing: Timing) -> list[tuple[Array, Tensor]]:
-    """For each, its steps' times [count] and values [count, features]."""
+def filter_all(raws: Sequence[Raw], timing: Timing) -> tuple[Array, Tensor]:
+    """The steps' times [raws, steps] and values [raws, steps, features]. The raws come longest
+    first, and what lies past a shorter one's count means nothing."""
     optional = isinstance(timing, Manifest) and all(each.optional for each in timing.features)
-    alike = defaultdict(list)
-    for index, raw in enumerate(raws):
-        alike[raw.count, len(raw.t).bit_length()].append(index)
-    steps: dict[int, tuple[Array, Tensor]] = {}
-    for (_, bits), indices in alike.items():
-        lanes = max(_MAX_SAMPLES >> bits, 1)
-        for start in range(0, len(indices), lanes):
-            part = indices[start : start + lanes]
-            t, x = _filter([raws[index] for index in part], timing.rate_hz, optional)
-            steps.update(zip(part, zip(t, x, strict=True), strict=True))
-    return [steps[index] for index in range(len(raws))]
+    starts = np.array([[raw.origin for raw in raws], [raw.first for raw in raws]])
+    origin, first = starts[:, :, None]
+    t = origin + (first + np.arange(raws[0].count)) / timing.rate_hz
+    x = np.zeros((*t.shape, raws[0].samples.columns), np.float32)
+    buffers = [raw.samples for raw in raws]
+    sizes = [len(each) for each in buffers]
+    for lanes in _passes(sizes):
+        # A lane for each stream. Shorter ones repeat their last sample, which changes nothing.
+        times, values = side_by_side(buffers[lanes], max(sizes[lanes]) + 1)
+        position = (times - origin[lanes]) * timing.rate_hz - first[lanes]
+        last, count = np.array(sizes[lanes])[:, None] - 1, raws[lanes.start].count
+        steps = _filter(position, values.transpose(2, 0, 1), last, count, timing.rate_hz, optional)
+        x[lanes, :count] = steps.transpose(1, 2, 0)
+    return t, x
 
 
-def _filter(raws: list[Raw], rate_hz: float, blank_holes: bool) -> tuple[Array, Tensor]:
-    count = raws[0].count
-    origin, first, sizes = np.array([(r.origin, r.first, len(r.t)) for r in raws]).T[:, :, None]
-    t = origin + (first + np.arange(count)) / rate_hz
-    if not count:
-        return t, np.empty((len(raws), 0, raws[0].values.shape[1]), np.float32)
+def filter_whole(t: Array, values: Array, timing: Timing) -> Tensor:
+    """One unbroken clip's steps, [steps, features], on a grid from its first sample."""
+    raw = Raw(SampleBuffer(), t.item(0), 0, int((t[-1] - t[0]) * timing.rate_hz) + 1)
+    raw.samples.add(t, values)
+    steps: Tensor = filter_all([raw], timing)[1][0]
+    return steps
 
-    # A lane for each stream. Shorter ones repeat their last sample, which changes nothing.
-    last = sizes.astype(np.intp) - 1
-    rows = (last + 1).cumsum(axis=0) - last - 1 + np.minimum(np.arange(last.max() + 2), last)
-    position = (np.concatenate([raw.t for raw in raws])[rows] - origin) * rate_hz - first
+
+def _passes(sizes: list[int]) -> list[slice]:
+    """Neighbouring lanes, few enough to stay within `_MAX_SAMPLES` when all are equally long."""
+    passes, start = [], 0
+    while start < len(sizes):
+        longest = max(sizes[start : start + _MAX_SAMPLES // sizes[start] + 1])
+        passes.append(slice(start, start := start + max(_MAX_SAMPLES // longest, 1)))
+    return passes
+
+
+def _filter(
+    position: Array,
+    values: Tensor,
+    last: NDArray[np.intp],
+    count: int,
+    rate_hz: float,
+    blank_holes: bool,
+) -> Array:
+    """`values [features, lanes, samples]` at `position [lanes, samples]`, counted in steps, to
+    [features, lanes, count]. `last [lanes, 1]` is the index of each lane's last own sample."""
     nearest = position.round()  # a sample that is on the grid but for rounding passes exactly
     np.copyto(position, nearest, where=np.abs(position - nearest) < slack(rate_hz))
-    values = np.concatenate([raw.values for raw in raws]).T.take(rows, axis=1)
     # Lanes lie end to end on one axis, so that one call can interpolate them all.
-    shift = np.arange(len(raws))[:, None] * np.ceil(np.ptp(position) + 4 * REACH + 2)
+    span = max(position[:, -1].max(), count) - min(position[:, 0].min(), 0)
+    shift = np.arange(len(position), dtype=np.float64)[:, None] * (int(span) + 4 * REACH + 4)
     position += shift
     grid = np.arange(count) + shift
 
     spacing = position[:, 1:] - position[:, :-1]
     sparse = spacing >= _SLOW
-    if (sparse.sum(axis=1, keepdims=True) == last).all():
+    if (sparse_count := np.count_nonzero(sparse)) == last.sum():
         x = _interpolate(position, values, grid)
     else:
         x = _low_pass(position, spacing, values, shift, count)
-        if sparse.any():
+        if sparse_count:
             slow = _at_steps(sparse, position, grid + SLACK, last)
             x = np.where(slow, _interpolate(position, values, grid), x)
     if blank_holes and spacing.max() > HOLE_S * rate_hz:
-        before = np.hstack((np.ones((len(raws), 1)), spacing[:, :-1]))
+        before = np.hstack((np.ones((len(position), 1)), spacing[:, :-1]))
         hole = spacing > np.maximum(HOLE_S * rate_hz, 3 * before) + 10 * SLACK
         earlier, later = (position.ravel().searchsorted(grid + side * SLACK) for side in (-1, 1))
         between_samples = earlier == later
         x[:, _at_steps(hole, position, grid, last) & between_samples] = np.nan
-    return t, _as_steps(x)
+    return x
 
 
 def _at_steps(flags: Flags, position: Array, grid: Array, last: NDArray[np.intp]) -> Flags:
@@ -107,24 +136,27 @@ def _at_steps(flags: Flags, position: Array, grid: Array, last: NDArray[np.intp]
     return np.take_along_axis(flags, after.clip(1, np.maximum(last, 1)) - 1, axis=1)
 
 
-def _interpolate(position: Array, values: Array, grid: Array) -> Array:
+def _interpolate(position: Array, values: Tensor, grid: Array) -> Array:
     """[features, lanes, steps]"""
     within = grid.clip(position[:, :1], position[:, -1:])
     return np.array([np.interp(within, position.ravel(), each.ravel()) for each in values])
 
 
-def _low_pass(position: Array, spacing: Array, values: Array, shift: Array, count: int) -> Array:
+def _low_pass(position: Array, spacing: Array, values: Tensor, shift: Array, count: int) -> Array:
     """[features, lanes, steps]"""
     # Each sample stands for the time nearest to it; the outer two also for all beyond.
     middles = position[:, 1:] - spacing / 2
-    edges = np.hstack((position[:, :1] - 2 * REACH, middles, position[:, -1:] + 2 * REACH))
+    outer = position[:, :1] - 2 * REACH, position[:, -1:] + 2 * REACH
+    edges = np.concatenate((outer[0], middles, outer[1]), axis=1)
     integral = np.zeros((len(values), *edges.shape))
-    (values * (edges[:, 1:] - edges[:, :-1])).cumsum(axis=2, out=integral[:, :, 1:])
-    cells = np.arange((count - 1) * _CELLS + len(_TAPS)) / _CELLS - REACH + shift
+    np.multiply(values, edges[:, 1:] - edges[:, :-1], out=integral[:, :, 1:])
+    integral.cumsum(axis=2, out=integral)
+    cells = np.arange((count + 2 * REACH) * _CELLS) / _CELLS - REACH + shift
     running = np.array([np.interp(cells, edges.ravel(), each.ravel()) for each in integral])
-    x: Array = sliding_window_view(running, len(_TAPS), axis=2)[:, :, ::_CELLS] @ _TAPS
-    return x
-
-
-def _as_steps(x: Array) -> Tensor:
-    return np.ascontiguousarray(x.transpose(1, 2, 0), np.float32)
+    # What the cells of each step add to each of the steps around it.
+    shares = _PHASES @ running.reshape(-1, _CELLS).T
+    x = shares[0].copy()
+    for ahead in range(1, len(shares)):
+        x[:-ahead] += shares[ahead, ahead:]
+    steps: Array = x.reshape(*values.shape[:2], -1)[:, :, :count]
+    return steps

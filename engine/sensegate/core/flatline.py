@@ -13,11 +13,7 @@ class Flatline(Struct):
     t: Array = field(default_factory=empty)
 
     def drop(self, t: Array, values: Array, longest_s: float) -> tuple[Array, Array]:
-        # Searching the bytes is the quickest way to learn that no value is zero.
-        if not len(self.t) and (
-            b"\0\0\0" not in values.tobytes("A")
-            or np.count_nonzero(values) > values.size - values.shape[1]
-        ):
+        if not len(self.t) and np.count_nonzero(values) > values.size - values.shape[1]:
             return t, values
         t = np.concatenate((self.t, t))
         values = np.concatenate((np.zeros((len(self.t), values.shape[1]), values.dtype), values))

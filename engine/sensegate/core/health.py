@@ -7,12 +7,13 @@ import numpy as np
 from msgspec import Struct, field
 
 from sensegate.core import faults
+from sensegate.core.buffer import SampleBuffer
 from sensegate.core.channels import AXES, GRAVITY
 from sensegate.core.coverage import WINDOW_S, Coverage
 from sensegate.core.faults import Fault
 from sensegate.core.loop_check import LONGEST_LOOP_S, LoopCheck
 from sensegate.core.one_leg import OneLegCheck
-from sensegate.core.samples import Array, energy
+from sensegate.core.samples import Array, column_sums, energy
 from sensegate.core.settings import StreamSettings
 
 SLACK_S = 3e-4  # keeps a limit off the stamps of common rates, where rounding would decide
@@ -37,9 +38,7 @@ class WaveformHealth(Struct, tag="waveform"):
     fault: Fault | None = None
     latest: Fault | None = None  # the verdict on the latest blocks
     alike: int = 0  # how many of them it holds for
-    t: list[Array] = []  # the open block
-    values: list[Array] = []
-    count: int = 0
+    block: SampleBuffer = field(default_factory=SampleBuffer)  # the one that is open
     closed_t: float = -math.inf  # the last sample before it
     moved_t: float = math.nan
     loop: LoopCheck = field(default_factory=LoopCheck)
@@ -48,34 +47,28 @@ class WaveformHealth(Struct, tag="waveform"):
         self, t: Array, values: Array, coverage: Coverage, settings: StreamSettings
     ) -> Iterator[int]:
         """After how many of the samples `fault` or `coverage` has changed its verdict."""
-        start, size = 0, len(t)
-        newest = t.item(-1)
+        block, newest = self.block, t.item(-1)
         if (long := newest - t.item(0) > LONGEST_LOOP_S - 1) or self.loop.checksum:
             self.loop.note_message(values if long else None)
-        while start < size:
-            closes = (self.t[0].item(0) if self.t else t.item(start)) + BLOCK_S
-            last = size if newest < closes else int(t.searchsorted(closes))
-            end = max(last + 1, start + BLOCK_SAMPLES - self.count)
-            whole = not start and end >= size
-            self.t.append(t if whole else t[start:end])
-            self.values.append(values if whole else values[start:end])
-            self.count += min(end, size) - start
-            if end <= size:
-                fault, low = self.fault, coverage.low
-                self._close_block(coverage, settings)
-                if self.fault is not fault or coverage.low != low:
-                    yield end
-            start = end
+        block.add(t, values)
+        while block.t and newest >= (closes := block.time(0) + BLOCK_S):
+            count = max(block.count_before(closes) + 1, BLOCK_SAMPLES)
+            if count > len(block):
+                break
+            fault, low = self.fault, coverage.low
+            self._judge_block(*block.pop(count, values.shape[1]), coverage, settings)
+            if self.fault is not fault or coverage.low != low:
+                yield len(t) - len(block)
 
     def pause(self, coverage: Coverage) -> None:
         """No sample follows for now. The open block is too short to judge, but was watched."""
-        if self.t and not self.fault:
-            self.closed_t = mark_watched(np.concatenate(self.t), self.closed_t, coverage)
-        self.t, self.values, self.count = [], [], 0
+        if self.block.t and not self.fault:
+            self.closed_t = mark_watched(np.frombuffer(self.block.t), self.closed_t, coverage)
+        self.block = SampleBuffer()
 
-    def _close_block(self, coverage: Coverage, settings: StreamSettings) -> None:
-        t, values = np.concatenate(self.t), np.concatenate(self.values)
-        self.t, self.values, self.count = [], [], 0
+    def _judge_block(
+        self, t: Array, values: Array, coverage: Coverage, settings: StreamSettings
+    ) -> None:
         verdict = self._signal_fault(t, values, settings)
         verdict = verdict or faults.rate_fault(t, settings.manifest.min_rate_hz)
         if verdict and not self.fault:
@@ -126,7 +119,7 @@ class WaveformHealth(Struct, tag="waveform"):
 def _shows_gravity(xyz: Array, squares: float) -> bool:
     """A quick proof that the mean acceleration is about 1 g: it lies between the size of the mean
     vector and the root mean square."""
-    x, y, z = np.add.reduce(xyz).tolist()
+    x, y, z = column_sums(xyz)
     least, most = len(xyz) * 0.6 * GRAVITY, 2.5 * GRAVITY
     return bool(x * x + y * y + z * z > least * least and squares < len(xyz) * most * most)
 

@@ -172,6 +172,13 @@ class Incidents(Struct):
     def unfinished(self) -> bool:
         return any(each.stage in OPEN or each.stage in TIMED for each in self.kept)
 
+    @property
+    def has_deadline(self) -> bool:
+        for each in self.kept:  # noqa: SIM110 - asked twice a message, and `any` costs four times this
+            if each.stage in TIMED:
+                return True
+        return False
+
     def alarm(self) -> Event | None:
         """The newest alarm of the open incidents. A test never hides a real one."""
         events = [e for each in self.kept if each.stage in OPEN for e in each.events if e.alarm]

@@ -20,7 +20,7 @@ from sensegate.core.health import (
 from sensegate.core.merging import Merger
 from sensegate.core.pedometer import Pedometer
 from sensegate.core.runs import Dropped, Run, check_work
-from sensegate.core.samples import Array, Samples, energy, rounded
+from sensegate.core.samples import SINGLE, Array, Samples, energy, rounded
 from sensegate.core.settings import HEARTBEAT, StreamSettings
 from sensegate.core.timeline import Timeline
 from sensegate.core.work import Feeder, Notice, breaks
@@ -63,9 +63,11 @@ class Intake(Struct):
     @property
     def shown_coverage(self) -> float:
         """A device that has not yet sent a few samples has not been watched at all."""
-        health = self.health
-        begun = isinstance(health, WaveformHealth) and health.count >= BLOCK_SAMPLES
-        return self.coverage.shown if self.coverage.spans or begun else 0.0
+        health, coverage = self.health, self.coverage
+        begun = coverage.spans or (
+            isinstance(health, WaveformHealth) and len(health.block) >= BLOCK_SAMPLES
+        )
+        return coverage.shown if begun else 0.0
 
     def can_queue(self, samples: Samples, now: float) -> bool:
         """Whether a message may join the waiting work, though that may hold an alarm.
@@ -92,7 +94,7 @@ class Intake(Struct):
     ) -> None:
         t, values = samples.t, samples.select(settings.columns)
         if possible := energy(values) < settings.safe_energy:
-            values = values.astype(np.float32)
+            values = values.astype(SINGLE, "C")
         else:
             t, values, possible = _screen(t, rounded(values), settings, dropped)
         period_s = 1 / samples.rate_hz if samples.rate_hz else 0.0

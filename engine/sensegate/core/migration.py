@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from sensegate.core.buffer import SampleBuffer
 from sensegate.core.events import event_id
+from sensegate.core.packing import inflate
 
 Plain = dict[str, Any]
 
@@ -18,6 +20,7 @@ def upgrade(snapshot: Plain) -> Plain:
 def _from_1(snapshot: Plain) -> None:
     _intake_from_1(snapshot["intake"])
     outcome = snapshot["outcome"]
+    outcome["trail"] = _buffer([outcome.pop("t")], [outcome.pop("x")])
     outcome["care"] = {"incidents": {"kept": _incidents_from_1(outcome)}}
 
 
@@ -25,11 +28,15 @@ def _intake_from_1(intake: Plain) -> None:
     """Format 1 kept no late samples and no coverage, so those start from nothing."""
     fed = ("work", "resampler", "flatline", "fed_t", "undecided")
     intake["feeder"] = {name: intake.pop(name) for name in fed}
+    for owner in intake["feeder"], intake["pedometer"]["cadence"]:
+        if (resampler := owner["resampler"]) and resampler["type"] == "filter":
+            resampler["kept"] = _buffer([resampler.pop("t")], [resampler.pop("values")])
     intake["timeline"] = _timeline_from_1(intake["timeline"], intake["heard"])
     intake["excused_s"] = intake.pop("blind_s")
     if intake["last_t"] is not None:
         intake["sample_t"] = intake["last_t"]
     health = intake["health"]
+    health["block"] = _buffer(health.pop("t", []), health.pop("values", []))
     health["alike"] = health.pop("good_blocks", 0)
     if fault := health["fault"]:
         fault["mutes"] = fault["reason"] in ("units", "gravity")
@@ -77,6 +84,14 @@ def _incidents_from_1(outcome: Plain) -> list[Plain]:
             incident |= {"stage": "needs_help", "reason": "unresponsive", "raised": 1}
         incidents.append(incident)
     return incidents
+
+
+def _buffer(times: list[Any], values: list[Any]) -> SampleBuffer:
+    """From stored arrays."""
+    buffer = SampleBuffer()
+    for t, part in zip(times, values, strict=True):
+        buffer.add(inflate(t), inflate(part))
+    return buffer
 
 
 def _id(event: Plain) -> str:

@@ -7,11 +7,11 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from msgspec import Struct, field
 
+from sensegate.core.buffer import SampleBuffer
 from sensegate.core.care import Care, Context
 from sensegate.core.detectors.base import Detector, Trace
 from sensegate.core.events import Command, Event, Finding
 from sensegate.core.examples import Example
-from sensegate.core.resampling import empty
 from sensegate.core.samples import Array, energy
 from sensegate.core.settings import StreamSettings
 from sensegate.core.wear import WearReport
@@ -26,9 +26,7 @@ D = TypeVar("D", bound=Detector)
 
 class Outcome(Struct, Generic[D]):
     detector: D
-    t: Array = field(default_factory=empty)  # the trail: the latest steps that the model has seen
-    x: Tensor = field(default_factory=lambda: np.empty(0, np.float32))
-    trail_end: int = 0  # in the arrays that they are views of
+    trail: SampleBuffer = field(default_factory=SampleBuffer)  # the latest steps that were run
     warm_until: float = -math.inf  # answers up to here were already acted on
     health: str = "ok"
     cause: str | None = None
@@ -40,11 +38,11 @@ class Outcome(Struct, Generic[D]):
         self, steps: Steps, y: Tensor, attention: Tensor | None, settings: StreamSettings
     ) -> Trace:
         """Line the answers up with the steps that they are about."""
-        start, t, x = len(self.t), steps.t, steps.x
-        if not steps.last:
-            t, x = self._extend_trail(t, x, settings.trail_steps)
-        elif start:
-            t, x = np.concatenate((self.t, t)), np.concatenate((self.x, x))
+        start = len(self.trail)
+        seen = SampleBuffer(self.trail.t[:], self.trail.values[:]) if steps.last else self.trail
+        seen.add(steps.t, steps.x)
+        t, x = seen.arrays(len(settings.manifest.features))
+        self.trail.drop(len(self.trail) - settings.trail_steps)
         answered = start - settings.manifest.lookahead
         first = max(answered, settings.first_answer)
         if self.warm_until > -math.inf:
@@ -52,21 +50,15 @@ class Outcome(Struct, Generic[D]):
         y = y[first - answered : len(t) - answered]
         return Trace(settings.manifest, t, x, y, first, attention, start)
 
-    def _extend_trail(self, t: Array, x: Tensor, keep: int) -> tuple[Array, Tensor]:
-        """The trail with these steps. It is a view with room after it, so it is seldom copied."""
-        all_t: Any = self.t.base
-        all_x: Any = self.x.base
-        size, start = len(self.t), self.trail_end
-        if not size or all_t is None or all_x is None or start + len(t) > len(all_t):
-            rows = size + len(t) + keep // 2
-            all_t, all_x, start = np.empty(rows), np.empty((rows, x.shape[1]), np.float32), size
-            if size:
-                all_t[:size], all_x[:size] = self.t, self.x
-        end = self.trail_end = start + len(t)
-        all_t[start:end], all_x[start:end] = t, x
-        t, x = all_t[start - size : end], all_x[start - size : end]
-        self.t, self.x = t[-keep:], x[-keep:]
-        return t, x
+    def can_skip(self, peak: float, settings: StreamSettings) -> bool:
+        """Whether new answers, whose last output stays within `peak`, can change nothing."""
+        sleeps = peak <= self.detector.wakes_above(settings.detector)
+        return sleeps and not (self.broken or self.care.incidents.has_deadline)
+
+    def skip(self, t: Array, x: Tensor, settings: StreamSettings) -> None:
+        """Take steps whose answers need no look."""
+        self.trail.add(t, x)
+        self.trail.drop(len(self.trail) - settings.trail_steps)
 
     def detect(self, trace: Trace, last: bool, settings: StreamSettings) -> list[Finding]:
         if not math.isfinite(energy(trace.y)) and not np.isfinite(trace.y).all():
@@ -82,7 +74,7 @@ class Outcome(Struct, Generic[D]):
         return findings
 
     def restart(self) -> None:
-        self.t, self.x, self.warm_until = self.t[:0], self.x[:0], -math.inf
+        self.trail, self.warm_until = SampleBuffer(), -math.inf
         self.detector.restart()
 
     def note_health(self, finding: Finding, context: Context) -> Event:

@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 T = TypeVar("T")
 
@@ -16,7 +17,8 @@ def _flatten(value: object) -> object:
     raise TypeError(f"can't store a {type(value).__name__}")
 
 
-def _inflate(_: type, stored: Any) -> object:
+def inflate(stored: Any) -> NDArray[Any]:
+    """An array from its stored form."""
     dtype, shape, data = stored
     return np.frombuffer(data, dtype).reshape(shape).copy()
 
@@ -25,4 +27,4 @@ pack = msgspec.msgpack.Encoder(enc_hook=_flatten).encode
 
 
 def unpack(data: bytes, schema: type[T]) -> T:
-    return msgspec.msgpack.decode(data, type=schema, dec_hook=_inflate)
+    return msgspec.msgpack.decode(data, type=schema, dec_hook=lambda _, each: inflate(each))

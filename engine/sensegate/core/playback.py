@@ -12,7 +12,6 @@ from sensegate.core.detectors.base import Trace
 from sensegate.core.engine import Engine
 from sensegate.core.events import Event
 from sensegate.core.examples import Example
-from sensegate.core.rounds import MAX_HOPS_A_ROUND
 from sensegate.core.samples import Array, Samples
 from sensegate.core.table import MAX_BATCH
 from sensegate.errors import RefusedError
@@ -54,7 +53,7 @@ def play(
     manifest, count = bundle.manifest, max(len(recordings), 1)
     engine = Engine(bundle, detector=detector, max_devices=count, reorder_s=0.0, trust_clock=True)
     tape = _Tape(engine, recordings, on_trace)
-    span_s = chunk_s or MAX_HOPS_A_ROUND * manifest.hop / manifest.rate_hz
+    span_s = chunk_s or 64 * manifest.hop / manifest.rate_hz
     waiting = ((device, chunks(samples, span_s)) for device, samples in recordings.items())
     playing: dict[str, Iterator[Samples]] = {}
     # The gateway's time stands still, so only the stamps can show a gap or a silence.

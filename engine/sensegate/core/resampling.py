@@ -10,12 +10,11 @@ import numpy as np
 from msgspec import Struct, field
 from numpy.typing import NDArray
 
-from sensegate.core.filtering import REACH, SLACK, Raw, filter_all, slack
+from sensegate.core.buffer import SampleBuffer
+from sensegate.core.filtering import REACH, SLACK, Raw, filter_all, slack, take_raw
 from sensegate.core.samples import Array
 from sensegate.model.bundle import Tensor
 from sensegate.model.manifest import Timing
-
-SHORT = 256  # samples
 
 
 def empty() -> Array:
@@ -27,34 +26,33 @@ class Filter(Struct, tag="filter"):
 
     origin: float
     made: int = 0  # steps so far
-    t: Array = field(default_factory=empty)
-    values: Array = field(default_factory=empty)
+    kept: SampleBuffer = field(default_factory=SampleBuffer)
 
-    def take(self, t: Array, values: Array, rate_hz: float, hop: int) -> Raw:
+    def take(self, t: Array, values: Array, rate_hz: float, hop: int) -> Raw | None:
         """Take samples, and give those that settle whole hops, to filter beside other streams'."""
-        if len(self.t):
-            t, values = np.concatenate((self.t, t)), np.concatenate((self.values, values))
+        self.kept.add(t, values)
         settled = math.floor((t.item(-1) - self.origin) * rate_hz - REACH + slack(rate_hz)) + 1
-        raw = Raw(t, values, self.origin, self.made, max(settled - self.made, 0) // hop * hop)
-        if raw.count:
-            self.made += raw.count
-            keep = max(int(t.searchsorted(self.origin + (self.made - REACH) / rate_hz)) - 2, 0)
-            t, values = t[keep:], values[keep:]
-            if keep > SHORT:  # or the slices would keep a long message in memory
-                t, values = t.copy(), values.copy("F")  # column-major, like a message
-        self.t, self.values = t, values
-        return raw
+        first, count = self.made, (settled - self.made) // hop * hop
+        if count <= 0:
+            return None
+        self.made += count
+        return take_raw(self.kept, self.origin, first, count, rate_hz)
 
     def push(self, t: Array, values: Array, timing: Timing, hop: int) -> tuple[Array, Tensor]:
         """Take samples, and give the whole hops that they settle: [steps], [steps, features]."""
-        return filter_all([self.take(t, values, timing.rate_hz, hop)], timing)[0]
+        return self._steps(self.take(t, values, timing.rate_hz, hop), timing)
 
     def rest(self, timing: Timing) -> tuple[Array, Tensor]:
         """The steps still open, as if no more samples came."""
-        last = (self.t[-1] - self.origin) * timing.rate_hz
+        last = (self.kept.time(-1) - self.origin) * timing.rate_hz
         count = math.floor(last + slack(timing.rate_hz)) + 1 - self.made
-        raw = Raw(self.t, self.values, self.origin, self.made, count)
-        return filter_all([raw], timing)[0]
+        return self._steps(Raw(self.kept, self.origin, self.made, count), timing)
+
+    def _steps(self, raw: Raw | None, timing: Timing) -> tuple[Array, Tensor]:
+        if raw is None or raw.count <= 0:
+            return empty(), np.empty((0, self.kept.columns), np.float32)
+        t, x = filter_all([raw], timing)
+        return t[0], x[0]
 
 
 class Hold(Struct, tag="hold"):

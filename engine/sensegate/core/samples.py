@@ -1,9 +1,10 @@
 """Samples as a device sent them: named channels, and whatever it said about their times."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import struct
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
-from typing import Self
+from itertools import starmap
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,7 @@ from sensegate.core.channels import AXES, GRAVITY
 from sensegate.errors import RefusedError
 
 Array = NDArray[np.float64]
+SINGLE = np.dtype(np.float32)
 
 MIN_RATE_HZ = 1e-5
 MAX_RATE_HZ = 192_000.0
@@ -52,7 +54,7 @@ class Samples:
         self.channels = tuple(channels)
         self.values = _table(channels)
         self.rate_hz = rate_hz
-        self.steady = isinstance(t, float | int)
+        self.steady = isinstance(t, (float, int))
         self.t = _stamps(t, rate_hz, len(self.values))
         if scale != 1.0:
             with np.errstate(over="ignore"):
@@ -91,10 +93,11 @@ class Samples:
 
 
 def _table(channels: Mapping[str, ArrayLike]) -> Array:
-    with suppress(TypeError, ValueError, OverflowError):  # below, each is named
-        table = np.array(list(channels.values()), np.float64)
-        if table.size and table.ndim <= 2:
+    try:
+        if (table := _plain_table([*channels.values()])).size and table.ndim <= 2:
             return table.T if table.ndim == 2 else table[None]
+    except (TypeError, ValueError, OverflowError, IndexError, struct.error):
+        pass  # below, each is named
     columns = [_numbers(name, values) for name, values in channels.items()]
     if not columns or not columns[0].size:
         raise RefusedError("empty", "there are no samples")
@@ -102,6 +105,20 @@ def _table(channels: Mapping[str, ArrayLike]) -> Array:
         sizes = (f"{name[:32]!r} has {c.size}" for name, c in zip(channels, columns, strict=True))
         raise RefusedError("shape", f"channels differ in length: {', '.join(sizes)[:200]}")
     return np.array([column.ravel() for column in columns]).T
+
+
+def _plain_table(columns: list[Any]) -> Array:
+    """[channels, samples] or [channels]. `struct` reads a list twice as fast as NumPy does."""
+    if type(columns[0]) is not list:
+        return np.array(columns, np.float64)
+    count = len(columns[0])
+    packed = bytearray().join(starmap(_packer(count), columns))
+    return np.ndarray((len(columns), count), np.float64, packed)
+
+
+@lru_cache(maxsize=64)
+def _packer(count: int) -> Callable[..., bytes]:
+    return struct.Struct(f"{count}d").pack
 
 
 def _numbers(name: str, values: ArrayLike) -> Array:
@@ -140,6 +157,17 @@ def energy(values: NDArray[np.floating]) -> float:
     """The sum of squares: the quickest way to learn that all values are finite, or small."""
     flat = values.ravel("K")  # as it lies in memory, or `vdot` would copy it twice
     return float(np.vdot(flat, flat))
+
+
+def column_sums(values: NDArray[np.floating]) -> list[float]:
+    """As a product with ones, which takes a quarter of the time that `sum` does on a few rows."""
+    sums: list[float] = _ones(len(values), values.dtype).dot(values).tolist()
+    return sums
+
+
+@lru_cache(maxsize=64)
+def _ones(count: int, dtype: np.dtype[np.floating]) -> NDArray[np.floating]:
+    return np.ones(count, dtype)
 
 
 def rounded(values: Array) -> Array:

@@ -8,7 +8,10 @@ import numpy as np
 from msgspec import Struct
 
 from sensegate.core import packing
+from sensegate.core.buffer import SampleBuffer
+from sensegate.core.care import Context
 from sensegate.core.detectors.base import Detector
+from sensegate.core.events import Sender
 from sensegate.core.examples import Example
 from sensegate.core.health import start_health
 from sensegate.core.intake import Intake
@@ -26,10 +29,17 @@ FORMAT = 2
 
 
 class Stream:
-    __slots__ = ("device", "intake", "outcome", "row")
+    __slots__ = ("device", "intake", "outcome", "row", "sender", "stated_coverage")
 
-    def __init__(self, device: str, row: int, intake: Intake, outcome: Outcome[Any]) -> None:
-        self.device, self.row, self.intake, self.outcome = device, row, intake, outcome
+    def __init__(self, sender: Sender, row: int, intake: Intake, outcome: Outcome[Any]) -> None:
+        self.sender, self.device, self.row = sender, sender.device, row
+        self.intake, self.outcome = intake, outcome
+        self.stated_coverage = math.nan  # when its state was last said to have changed
+
+    def context(self, settings: StreamSettings) -> Context:
+        intake = self.intake
+        lag_s = 0.0 if intake.last_t is None else intake.heard - intake.last_t
+        return Context(self.sender, settings, intake.heard, lag_s)
 
     @property
     def precious(self) -> bool:
@@ -134,12 +144,13 @@ def _swap_detector(snapshot: Snapshot[Any], data: bytes, settings: StreamSetting
 def _rebuild(snapshot: Snapshot[Any], settings: StreamSettings) -> None:
     """Queue the recent steps for the new model, which acts only on those still unanswered."""
     intake, outcome, feeder = snapshot.intake, snapshot.outcome, snapshot.intake.feeder
-    parts = [(outcome.t, outcome.x)] if len(outcome.t) else []
+    trail_t, trail = outcome.trail.arrays(len(snapshot.channels))
+    parts = [(trail_t, trail)] if len(trail) else []
     if feeder.resampler:
         parts.append(feeder.resampler.rest(snapshot.timing))
-    answered = outcome.t[: len(outcome.t) - snapshot.lookahead]
-    outcome.warm_until = float(answered[-1]) if len(outcome.t) > snapshot.lookahead else -math.inf
-    outcome.t, outcome.x, snapshot.state = outcome.t[:0], outcome.x[:0], []
+    answered = trail_t[: max(len(trail) - snapshot.lookahead, 0)]
+    outcome.warm_until = float(answered[-1]) if len(answered) else -math.inf
+    outcome.trail, snapshot.state = SampleBuffer(), []
 
     if (
         snapshot.columns != settings.columns

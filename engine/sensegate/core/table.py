@@ -1,24 +1,15 @@
 """Every stream's model state, a row each, and the batched run over it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import zip_longest
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 
 from sensegate.model.bundle import Bundle, Tensor
-from sensegate.model.hops import Batch, Result, run_hops
+from sensegate.model.hops import Batch, Result
+from sensegate.model.lanes import run_in_lanes
 
 MAX_BATCH = 128  # streams a model call; more gain nothing, and leave the processor's cache
-
-
-class Job(NamedTuple):
-    row: int
-    x: Tensor  # [hops × hop, features]
-    commit: bool  # otherwise the row is left as it was
-
-
-Answer = tuple[Tensor, Tensor | None]  # y [hops × hop, outputs], attention [hops, window]
 
 
 class Workers(Protocol):
@@ -33,7 +24,7 @@ class _Alone:
     count = 1
 
     def run(self, bundle: Bundle, batches: dict[int, Batch]) -> dict[int, Result]:
-        return {worker: run_hops(bundle, batch) for worker, batch in batches.items()}
+        return {worker: run_in_lanes(bundle, batch) for worker, batch in batches.items()}
 
 
 class StateTable:
@@ -70,37 +61,29 @@ class StateTable:
         for tensor, values in zip(self._tensors, state, strict=True):
             tensor[row] = values
 
-    def run(self, jobs: Sequence[Job]) -> Iterator[tuple[int, Answer]]:
-        """Each job's row and answer, a batch at a time. A row always goes to the same worker."""
-        count, hop = self.workers.count, self._bundle.manifest.hop
-        jobs = sorted(jobs, key=lambda job: -len(job.x))
-        shares = [[job for job in jobs if job.row % count == worker] for worker in range(count)]
-        for wave in zip_longest(*map(_in_batches, shares)):
-            groups = {worker: group for worker, group in enumerate(wave) if group}
-            batches = {worker: self._gather(group) for worker, group in groups.items()}
-            for worker, (y, attention, state) in self.workers.run(self._bundle, batches).items():
-                self._scatter(groups[worker], state)
-                self.on_batch(len(y))
-                for lane, (row, x, _) in enumerate(groups[worker]):
-                    weights = None if attention is None else attention[lane, : len(x) // hop]
-                    yield row, (y[lane, : len(x)], weights)
+    def run(
+        self, rows: list[int], x: Tensor, hops: list[int], *, commit: bool
+    ) -> tuple[Tensor, Tensor | None]:
+        """Advance some rows, each by its count of `hops`, which must descend. Without `commit`,
+        they are left as they were.
 
-    def _gather(self, jobs: list[Job]) -> Batch:
-        x = np.empty((len(jobs), *jobs[0].x.shape), np.float32)
-        for lane, job in zip(x, jobs, strict=True):
-            lane[: len(job.x)] = job.x
-        hop, rows = self._bundle.manifest.hop, [job.row for job in jobs]
-        state = [tensor.take(rows, axis=0) for tensor in self._tensors]
-        return Batch(x, [len(job.x) // hop for job in jobs], state)
-
-    def _scatter(self, jobs: list[Job], state: list[Tensor]) -> None:
-        lanes = [lane for lane, job in enumerate(jobs) if job.commit]
-        rows = [jobs[lane].row for lane in lanes]
-        for tensor, values in zip(self._tensors, state, strict=True):
-            tensor[rows] = values if len(lanes) == len(jobs) else values[lanes]
-
-
-def _in_batches(jobs: list[Job]) -> list[list[Job]]:
-    """Of even size, since a small last batch would cost nearly a whole call."""
-    count = -(-len(jobs) // MAX_BATCH)
-    return [jobs[n * len(jobs) // count : (n + 1) * len(jobs) // count] for n in range(count)]
+        `x [rows, steps, features]` to y [rows, steps, outputs] and attention [rows, hops, window].
+        """
+        places, batches = np.array(rows), {}
+        size = -(-len(rows) // self.workers.count)
+        for worker, start in enumerate(range(0, len(rows), size)):
+            share = slice(start, start + size)
+            state = [tensor.take(places[share], axis=0) for tensor in self._tensors]
+            batches[worker] = Batch(x[share], hops[share], state)
+        results = self.workers.run(self._bundle, batches)
+        for worker, result in results.items():
+            self.on_batch(len(result.y))
+            for tensor, values in zip(self._tensors, result.state, strict=True) if commit else ():
+                tensor[places[worker * size :][:size]] = values
+        if len(results) == 1:
+            return results[0].y, results[0].attention
+        y = np.concatenate([result.y for result in results.values()])
+        weights = [each.attention for each in results.values() if each.attention is not None]
+        # A later share may have had fewer hops.
+        padded = [np.pad(each, [(0, 0), (0, hops[0] - each.shape[1]), (0, 0)]) for each in weights]
+        return y, np.concatenate(padded) if padded else None

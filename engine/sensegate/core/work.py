@@ -27,6 +27,10 @@ class Steps(Struct, tag="steps"):
     x: Tensor  # [steps, features]
     last: bool = False
 
+    @property
+    def count(self) -> int:
+        return len(self.t)
+
 
 class Restart(Struct, tag="restart"):
     """A long gap: what follows starts from a zero state."""
@@ -148,7 +152,7 @@ class Feeder(Struct):
             )
             self.origins = [*self.origins[1 - ORIGINS :], t.item(0)]
         if isinstance(self.resampler, Filter):
-            if (raw := self.resampler.take(t, x, manifest.rate_hz, manifest.hop)).count:
+            if raw := self.resampler.take(t, x, manifest.rate_hz, manifest.hop):
                 self.work.append(raw)
         elif len((steps := Steps(*self.resampler.push(t, x, manifest, manifest.hop))).t):
             self.work.append(steps)

@@ -1,9 +1,9 @@
 """What a payload format is given, and what it returns."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError
@@ -13,7 +13,7 @@ from sensegate.formats.limits import check_counts
 Rows = dict[float, dict[str, float]]  # stamp -> channel -> value
 
 
-class Message(NamedTuple):
+class Message(Struct, frozen=True, gc=False):
     topic: str
     payload: bytes
     now: float
@@ -27,7 +27,7 @@ class Message(NamedTuple):
         return check_device(level)
 
 
-class Reading(NamedTuple):
+class Reading(Struct, frozen=True, gc=False):
     samples: Samples
     name: str | None = None  # the sender's own name for the device; default: the topic's
     suffix: str = ""  # keeps a sender's second device apart, also under a fixed id

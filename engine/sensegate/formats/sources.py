@@ -2,7 +2,7 @@
 
 from collections import abc
 from collections.abc import Sequence
-from typing import NamedTuple
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -16,7 +16,7 @@ from sensegate.formats.presets import PRESETS, Preset
 from sensegate.formats.topic_filters import check_filter, wildcards
 
 
-class DeviceSamples(NamedTuple):
+class DeviceSamples(Struct, frozen=True, gc=False):
     device: str
     samples: Samples
     sender: str  # tells apart the senders that feed one device
@@ -28,9 +28,7 @@ class DeviceSamples(NamedTuple):
         return f"{self.sender}/{name}" if name else self.sender
 
 
-class Decoded(NamedTuple):
-    parts: list[DeviceSamples]
-    refusals: list[RefusedError]
+Decoded = tuple[list[DeviceSamples], list[RefusedError]]
 
 
 class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -65,32 +63,28 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
         Both are empty for traffic that holds no samples, such as a lamp's state.
         """
-        decoded = Decoded([], [])
         try:
             message, parts = self._parts(topic, payload, now)
         except RefusedError as refusal:
-            return Decoded([], [refusal])
+            return [], [refusal]
+        found, refusals = [], []
         for part in parts:
             try:
                 if isinstance(part, RefusedError):
                     raise part
                 sender = topic if part.name is None or not self.device else f"{topic} ({part.name})"
-                decoded.parts.append(
+                found.append(
                     DeviceSamples(self._device(part, message), part.samples, sender, part.sensors)
                 )
             except RefusedError as refusal:
-                decoded.refusals.append(refusal)
-        return decoded
+                refusals.append(refusal)
+        return found, refusals
 
     def _parts(self, topic: str, payload: bytes, now: float) -> tuple[Message, Sequence[Part]]:
         if len(payload) > MAX_PAYLOAD_BYTES:
             raise RefusedError("size", f"the payload is over {MAX_PAYLOAD_BYTES} bytes")
         decode, usual = self._preset()
-        # The usual filter goes first, so that narrowing the topic doesn't rename a device.
-        levels = wildcards(usual, topic) if usual else None
-        if levels is None and self.topic:
-            levels = wildcards(self.topic, topic)
-        message = Message(topic, payload, now, levels or ())
+        message = Message(topic, payload, now, _levels(topic, usual, self.topic))
         return message, decode(message)
 
     def _preset(self) -> Preset:
@@ -101,6 +95,15 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
             message.device() if reading.name is None else device_from_name(reading.name)
         )
         return check_device(device + reading.suffix) if reading.suffix else device
+
+
+@lru_cache(maxsize=1 << 14)
+def _levels(topic: str, usual: str | None, own: str | None) -> tuple[str, ...]:
+    """The usual filter goes first, so that narrowing the topic doesn't rename a device."""
+    levels = wildcards(usual, topic) if usual else None
+    if levels is None and own:
+        levels = wildcards(own, topic)
+    return tuple(levels or ())
 
 
 def check_apart(sources: list[Source]) -> None:

@@ -5,6 +5,7 @@ it from a log. Nothing else pushes, polls, commands or excuses an engine.
 """
 
 import math
+from itertools import repeat
 from typing import NamedTuple
 
 from sensegate.core.engine import Engine
@@ -112,10 +113,8 @@ class Pipelines:
                     events = list(filter(is_of_incident, events))
                 found += events
                 self._changes.examples.extend(filter(None, map(engine.example, events)))
-            if devices := engine.take_changed():
-                keys = {(name, device) for device in devices}
-                self._changes.streams.update(keys)
-                self._touched |= keys
+            self._changes.streams.update(zip(repeat(name), engine.take_changed()))
+            self._touched.update(zip(repeat(name), engine.take_restated()))
         self._changes.events.extend(found)
         return found
 

@@ -19,7 +19,7 @@ from sensegate.pipelines.owner import Key, Layout, Pipelines
 from sensegate.pipelines.retired import awaits_answer, retired_state
 
 RETRY_S = 10.0  # for an event that the broker refused
-STATE_EVERY_S = 2.0  # how often the states of devices that sent something are checked for a change
+STATE_EVERY_S = 2.0  # how often the states that may have changed are checked
 STATES_A_TURN = 128  # so that checking them holds up no alarm
 ALARM_SHARE = 0.4  # of the messages in flight, kept free so that an alarm never waits for room
 REPEAT_EVERY_S = 30.0  # all states, on a broker that retains nothing
@@ -38,6 +38,7 @@ class Publisher:
         self._others: defaultdict[Key, deque[Event]] = defaultdict(deque)
         self._logged: set[str] = set()
         self._refused: list[Event] = []
+        self._refused_states: set[Key] = set()
         self._retry_at = self._check_at = self._repeat_at = 0.0
         self._unchecked: list[Key] = []  # devices whose state may have changed
         self._stale: dict[Key, None] = {}  # those next to be checked, as an ordered set
@@ -85,7 +86,8 @@ class Publisher:
 
     def check_states(self) -> None:
         """Publish every state that has changed, without waiting for the next round."""
-        self._unchecked += self._pipelines.take_touched()
+        self._unchecked += self._pipelines.take_touched() | self._refused_states
+        self._refused_states = set()
         self._check_at = time.monotonic() + STATE_EVERY_S
 
     def retain(self, topic: str, payload: bytes | str) -> None:
@@ -234,7 +236,8 @@ class Publisher:
         elif sent and (key := self._topics.address("state", sent)):
             self._note_answer("states", refusal)
             if refusal and key in self._published:
-                self._published[key] = 0  # so that it is sent again at its next check
+                self._published[key] = 0  # so that the next check sends it again
+                self._refused_states.add(key)
         elif sent and refusal and refusal not in self._logged:
             self._logged.add(refusal)
             log.error("the broker refuses a message to %s: %s", sent, refusal)

@@ -34,8 +34,9 @@ class RateLimit:
         if self._backlog_s and now > self._backlog_until:
             self._backlog_s = 0.0
             self._spent_until.clear()
-        spent_until = max(self._spent_until.get(device, now), now)
-        if spent_until > now + BURST_S + self._backlog_s:
+        if (spent_until := self._spent_until.get(device, now)) < now:
+            spent_until = now
+        elif spent_until > now + BURST_S + self._backlog_s:
             raise RefusedError("flood", f"{device} sends over {self._rate:g} messages a second")
         self._spent_until[device] = spent_until + self._cost(samples) / self._rate
         if len(self._spent_until) > self._sweep_at:

@@ -9,7 +9,7 @@ from sensegate.core.events import Command
 from sensegate.core.samples import Samples, rounded
 
 
-class Pushed(Struct, array_like=True, tag=0):
+class Pushed(Struct, array_like=True, tag=0, gc=False):
     """Only the channels that the model uses, so that nothing else a device sends is stored."""
 
     pipeline: str

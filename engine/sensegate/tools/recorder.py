@@ -104,9 +104,9 @@ class Recorder:
         """Adds to `refusals`."""
         if message.retained or wildcards(tap.topic_filter, message.topic) is None:
             return
-        decoded = tap.source.read(message.topic, message.payload, message.at)
-        refusals += decoded.refusals
-        for part in decoded.parts:
+        parts, refused = tap.source.read(message.topic, message.payload, message.at)
+        refusals += refused
+        for part in parts:
             path = tap.folder / f"{part.device}.csv"
             if path not in self.recordings:
                 if len(self.recordings) >= MAX_FILES:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
 from sensegate.core.detectors import configure
-from sensegate.core.detectors.fall import ONE_FALL_S
+from sensegate.core.detectors.fall_blows import ONE_FALL_S
 from sensegate.core.samples import Array
 from sensegate.model.bundle import Tensor
 from sensegate_export.datasets.recording import Recording

@@ -1,5 +1,6 @@
 """What a detector is given, and what it must answer."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
@@ -30,12 +31,15 @@ class Trace(NamedTuple):
     attention: Tensor | None  # [hops, window]
     start: int  # the step at which the first of those hops starts
 
+    def hop_of(self, answer: int) -> int:
+        """Which of the new hops gave `y[answer]`."""
+        return (self.first + answer + self.manifest.lookahead - self.start) // self.manifest.hop
+
     def attended(self, answer: int) -> tuple[Array, Tensor]:
         """The times and weights of the steps that the hop which gave `y[answer]` attended to."""
         if self.attention is None:
             return self.t[:0], self.y[:0, 0]
-        hop, window = self.manifest.hop, self.manifest.window
-        index = (self.first + answer + self.manifest.lookahead - self.start) // hop
+        hop, window, index = self.manifest.hop, self.manifest.window, self.hop_of(answer)
         oldest = self.start + (index + 1) * hop - window
         steps = slice(max(oldest, 0), min(oldest + window, len(self.t)))
         return self.t[steps], self.attention[index, steps.start - oldest : steps.stop - oldest]
@@ -80,6 +84,11 @@ class Detector(Struct):
 
     def update(self, trace: Trace, settings: Any) -> list[Finding]:
         raise NotImplementedError
+
+    def wakes_above(self, settings: Any) -> float:
+        """While the last output stays at or under this, `update` has nothing to do, and may be
+        left out. By default it is always called."""
+        return -math.inf
 
     def conclude(self, trace: Trace, settings: Any) -> list[Finding]:
         """No more answers may come after `trace`: decide what is still open."""

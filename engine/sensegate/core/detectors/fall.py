@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from msgspec import Meta, Struct, field
 
-from sensegate.core.channels import AXES, GRAVITY
+from sensegate.core.channels import AXES
 from sensegate.core.detectors.base import Detector, DetectorSettings, Role, Trace
 from sensegate.core.detectors.fall_aftermath import Aftermath
+from sensegate.core.detectors.fall_blows import ONE_FALL_S, WAIT_S, Blows, moments, size_g
 from sensegate.core.detectors.fall_lessons import Lessons, signature
 from sensegate.core.events import Event, Finding
 from sensegate.core.samples import Array
@@ -20,15 +22,11 @@ from sensegate.model.manifest import Manifest
 Threshold = Annotated[float, Meta(gt=0, lt=1)]
 Placement = Literal["wrist", "neck", "chest", "waist", "thigh"]
 
-_WAIT_S = 0.44  # for the score's peak, once it has passed the threshold
-_BEFORE_S = 0.6  # how far before the moment that the model points to the impact may lie
 # While the score may still be about the last fall, another needs this share of attention on a
 # blow this hard.
 _ATTENDED, _BLOW_G = 0.5, 1.6
 _ENDING_S = 2.0  # a stream that ends this soon after a blow shows nothing of what followed
 _MAX_PEAKS = 8  # as many as there are answered incidents that can still be labelled
-ONE_FALL_S = 3.0  # blows this soon after an impact belong to it
-_MOMENT_S, _MOMENTS = 0.2, 3
 
 
 class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):
@@ -39,7 +37,7 @@ class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):
     high: Threshold = 0.25
 
 
-class FallSettings(DetectorSettings, frozen=True):
+class FallSettings(DetectorSettings, frozen=True, dict=True):
     help_reason: ClassVar[str] = "down"
 
     sensitivity: Literal["low", "normal", "high"] = "normal"
@@ -61,7 +59,7 @@ class FallSettings(DetectorSettings, frozen=True):
         """The thresholds for this placement."""
         return (self.placement != "wrist" and self.body_thresholds) or self.thresholds
 
-    @property
+    @cached_property
     def alarm_above(self) -> float:
         return self.threshold or float(getattr(self.levels, self.sensitivity))
 
@@ -118,19 +116,25 @@ class FallDetector(Detector):
     peaks: list[Peak] = field(default_factory=list)  # of the latest impacts, muted ones too
 
     def update(self, trace: Trace, settings: FallSettings) -> list[Finding]:
-        threshold, scores = settings.alarm_above, trace.y[:, -1]
+        threshold, scores, blows = settings.alarm_above, trace.y[:, -1].tolist(), Blows(trace)
         findings = []
-        if self.candidate or self.spent_below or scores.max() > threshold:
-            for step, score in enumerate(scores.tolist(), trace.first):
-                if self._ripens(trace, step, score, settings):
+        if self.candidate or self.spent_below or max(scores) > threshold:
+            for step, score in enumerate(scores, trace.first):
+                if score <= threshold and self.candidate is None:
+                    self.spent_below = 0.0
+                elif self._ripens(blows, step, score, settings):
                     findings += self._watch(trace, step, settings)
-                    findings += self._decide(trace, step, settings)
+                    findings += self._decide(blows, step, settings)
         return findings + self._watch(trace, trace.first + len(scores) - 1, settings)
+
+    def wakes_above(self, settings: FallSettings) -> float:
+        busy = self.candidate or self.spent_below or self.aftermath
+        return -math.inf if busy else settings.alarm_above
 
     def conclude(self, trace: Trace, settings: FallSettings) -> list[Finding]:
         if len(trace.y) and self.candidate is None:
             self.candidate = self._last_candidate(trace, settings)
-        return self._decide(trace, len(trace.t) - 1, settings) if len(trace.t) else []
+        return self._decide(Blows(trace), len(trace.t) - 1, settings) if len(trace.t) else []
 
     def adopt(self, finding: Finding, settings: FallSettings) -> None:
         if finding.event_type == "fall":
@@ -182,67 +186,66 @@ class FallDetector(Detector):
             "learned": self.lessons.summary(settings.alarm_above),
         }
 
-    def _ripens(self, trace: Trace, step: int, score: float, settings: FallSettings) -> bool:
+    def _ripens(self, blows: Blows, step: int, score: float, settings: FallSettings) -> bool:
         """Take one answer, and say whether a candidate has now waited long enough."""
-        t, half_step_s = float(trace.t[step]), 0.5 / trace.manifest.rate_hz
+        t = blows.trace.t.item(step)
         if self.peaks and 0 < t - self.peaks[-1].t < settings.look_back_s:
             self.peaks[-1].score = max(self.peaks[-1].score, score)
         if self.candidate is None:
-            if score <= settings.alarm_above:
-                self.spent_below = 0.0
-                return False
-            self.candidate = self._new_candidate(trace, step, score, settings.look_back_s)
+            self.candidate = self._new_candidate(blows, step, score, settings.look_back_s)
             if self.candidate is None:
                 return False
         self.candidate.score = max(self.candidate.score, score)
-        return t > self.candidate.t + _WAIT_S - half_step_s
+        return bool(t > self.candidate.t + WAIT_S - 0.5 / blows.trace.manifest.rate_hz)
 
     def _new_candidate(
-        self, trace: Trace, step: int, score: float, look_back_s: float
+        self, blows: Blows, step: int, score: float, look_back_s: float
     ) -> Candidate | None:
         """None if this high score is about an impact that has already been judged."""
-        t = float(trace.t[step])
-        times, weights = trace.attended(step - trace.first)
-        blow_t, share = _attended_blow(times, weights, t, look_back_s)
+        trace, t = blows.trace, blows.trace.t.item(step)
+        may_be_judged = score <= self.spent_below or t < self.fall_t + look_back_s
+        new_from_t = (self.peaks[-1].t if self.peaks else self.fall_t) + ONE_FALL_S
+        if may_be_judged and blows.most_share_from(step, new_from_t) < _ATTENDED:
+            return None
+        blow_t, share = blows.attended(step, look_back_s)
         if blow_t < self.fall_t + ONE_FALL_S - 0.25 / trace.manifest.rate_hz:
             return None
-        if score <= self.spent_below or t < self.fall_t + look_back_s:
-            judged_t = self.peaks[-1].t if self.peaks else self.fall_t
-            if share < _ATTENDED or blow_t < judged_t + ONE_FALL_S:
-                return None
-            if _hardest(trace, blow_t, step)[1] < _BLOW_G:
-                return None
+        if may_be_judged and (
+            share < _ATTENDED or blow_t < new_from_t or blows.hardest(blow_t, step)[1] < _BLOW_G
+        ):
+            return None
+        times, weights = trace.attended(step - trace.first)
         return Candidate(t, times.tolist(), weights.tolist(), blow_t=blow_t)
 
     def _last_candidate(self, trace: Trace, settings: FallSettings) -> Candidate | None:
         """A blow just before the stream ends needs a lower score: it may have broken the sensor."""
         scores = trace.y[-round(_ENDING_S * trace.manifest.rate_hz) :, -1]
         score, stop = float(scores.max()), trace.first + len(trace.y)
-        size_g = _size_g(trace.x[stop - len(scores) : stop])
-        if not settings.ending_above < score <= settings.alarm_above or size_g.max() < _BLOW_G:
+        sizes = size_g(trace.x[stop - len(scores) : stop])
+        if not settings.ending_above < score <= settings.alarm_above or sizes.max() < _BLOW_G:
             return None
-        step = stop - len(scores) + int(size_g.argmax())
-        if candidate := self._new_candidate(trace, step, score, settings.look_back_s):
+        step = stop - len(scores) + int(sizes.argmax())
+        if candidate := self._new_candidate(Blows(trace), step, score, settings.look_back_s):
             candidate.score = score
         return candidate
 
-    def _decide(self, trace: Trace, step: int, settings: FallSettings) -> list[Finding]:
+    def _decide(self, blows: Blows, step: int, settings: FallSettings) -> list[Finding]:
         candidate, self.candidate = self.candidate, None
         if candidate is None:
             return []
-        manifest = trace.manifest
+        trace, manifest = blows.trace, blows.trace.manifest
         blow_t = candidate.t if candidate.blow_t is None else candidate.blow_t
-        impact, _ = _hardest(trace, blow_t, step)
+        impact, _ = blows.hardest(blow_t, step)
         muted, usual = False, settings.alarm_above
         base = usual if candidate.score > usual else round(settings.ending_above, 5)
         if self.lessons.kept:
             movement = signature(trace.x, impact, manifest)
             self.spent_below = self.lessons.threshold(movement, base)
             muted = candidate.score <= self.spent_below
-        score, moments = round(candidate.score, 5), _moments(candidate, manifest.rate_hz)
-        details = {"score": score, "threshold": base, **moments}
-        t, decided_t = float(trace.t[impact]), float(trace.t[step])
         attention = candidate.attention_t, candidate.attention
+        details: dict[str, Any] = {"score": round(candidate.score, 5), "threshold": base}
+        details |= moments(*attention, manifest.rate_hz)
+        t, decided_t = float(trace.t[impact]), float(trace.t[step])
         finding = Finding("fall", t, details, *attention, decided_t, muted)
         self.adopt(finding, settings)
         return [finding]
@@ -262,46 +265,7 @@ class FallDetector(Detector):
         return findings
 
     def _peak(self, fall_t: float) -> float | None:
-        return next((peak.score for peak in self.peaks if abs(peak.t - fall_t) < 0.01), None)
-
-
-def _attended_blow(
-    times: Array, weights: Tensor, t: float, look_back_s: float
-) -> tuple[float, float]:
-    """The moment that the score for `t` is about, and the share of attention around it."""
-    within = (times > t - look_back_s) & (times < t + ONE_FALL_S / 3)
-    if not look_back_s or not within.any():
-        return t, 0.0
-    # Rounded, so that the size of a batch can't choose between equals.
-    blow_t = float(times[within][weights[within].round(3).argmax()])
-    return blow_t, float(weights[np.abs(times - blow_t) < _BEFORE_S + 0.01].sum())
-
-
-def _hardest(trace: Trace, blow_t: float, latest: int) -> tuple[int, float]:
-    """The hardest step around `blow_t`, up to step `latest`, and its acceleration in g."""
-    around = blow_t + np.array([-_BEFORE_S, _WAIT_S]) - 0.5 / trace.manifest.rate_hz
-    first, last = trace.t.searchsorted(around).clip(max=latest).tolist()
-    size_g = _size_g(trace.x[first : last + 1])
-    # The first that is nearly the hardest, so that rounding can't choose between equals.
-    return first + int((size_g >= 0.97 * size_g.max()).argmax()), float(size_g.max())
-
-
-def _size_g(x: Tensor) -> Array:
-    """Each step's acceleration; zero in a hole."""
-    size: Array = np.nan_to_num(np.linalg.norm(x[:, :3], axis=1))
-    return size / GRAVITY
-
-
-def _moments(candidate: Candidate, rate_hz: float) -> dict[str, list[float]]:
-    """The fifths of a second that attention weighed most: their middles, and their shares."""
-    t = np.array(candidate.attention_t)
-    if not len(t):
-        return {}
-    starts = np.arange(0, len(t), round(_MOMENT_S * rate_hz))
-    shares = np.add.reduceat(candidate.attention, starts)
-    middles = t[(starts + np.append(starts[1:], len(t))) // 2]
-    heaviest = np.argsort(-shares.round(3), kind="stable")[:_MOMENTS]
-    return {
-        "attention_t": middles[heaviest].round(3).tolist(),
-        "attention_weight": shares[heaviest].round(5).tolist(),
-    }
+        for peak in self.peaks:
+            if abs(peak.t - fall_t) < 0.01:
+                return peak.score
+        return None

@@ -56,7 +56,9 @@ class Lessons(Struct):
             for lesson, share in zip(self.kept, likeness, strict=True)
             if not lesson.confirmed
         ]
-        raised = 1 / (1 + math.exp(-_logit(base) - max(rises, default=0.0)))
+        if not rises:
+            return base
+        raised = 1 / (1 + math.exp(-_logit(base) - max(rises)))
         return max(min(raised, CLEAR_FALL), base)
 
 

@@ -21,7 +21,7 @@ def decode(message: Message) -> list[Reading]:
         raise RefusedError("type", "a Sensor Spot message is a JSON object")
     if "type" not in document:  # with "dedicated topics", the last level names the sensor
         topic, _, sensor = message.topic.rpartition("/")
-        message = message._replace(topic=topic, wildcards=message.wildcards[:-1])
+        message = Message(topic, message.payload, message.now, message.wildcards[:-1])
         document["type"] = f"android.sensor.{sensor}"
     if (mapping := _SENSORS.get(str(document["type"]))) is None:
         return []

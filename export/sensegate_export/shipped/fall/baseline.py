@@ -3,7 +3,7 @@
 import numpy as np
 
 from sensegate.core.channels import AXES, GRAVITY
-from sensegate.core.detectors.fall import ONE_FALL_S
+from sensegate.core.detectors.fall_blows import ONE_FALL_S
 from sensegate.core.resampling import onto_grid
 from sensegate.core.samples import Samples
 from sensegate.model.manifest import Timing

@@ -9,7 +9,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.special import expit
 
 from sensegate.core.channels import AXES, GRAVITY
-from sensegate.core.filtering import Raw, filter_all
+from sensegate.core.filtering import filter_whole
 from sensegate.core.samples import Array
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.shipped.fall.timing import TIMING
@@ -45,8 +45,7 @@ def vary(
     g = posture + (g - posture) * vigour
     rate_hz = clip.rate_hz * np.exp(rng.uniform(-0.22, 0.22))
     t, g = _sense(g, rate_hz, rng)
-    raw = Raw(t, g, t[0], 0, int((t[-1] - t[0]) * TIMING.rate_hz) + 1)
-    x = filter_all([raw], TIMING)[0][1].astype(np.float64)
+    x = filter_whole(t, g, TIMING).astype(np.float64)
     at = round(((at_s * clip.rate_hz - first) / rate_hz - t[0]) * TIMING.rate_hz)
     if rng.random() < 0.5:
         x = _turn_wrist(x, at, rng)
