@@ -74,7 +74,7 @@ def check(source, topic, payload):
         assert error.reason.isidentifier()
         assert str(error).isprintable()
         assert len(str(error)) < 500
-    for device, samples, _ in parts:
+    for device, samples, *_ in parts:
         assert check_device(device) == device
         assert samples.values.shape == (len(samples), len(samples.channels))
         assert 0 < len(samples) <= MAX_SAMPLES

@@ -53,8 +53,9 @@ def attempt(source: Source, messages: list[Heard]) -> Trial:
     trial = Trial(source, {}, Counter())
     for topic, payload, at, retained in messages:
         parts, refusals = source.read(topic, payload, at)
-        for device, samples, _ in parts:
-            trial.devices.setdefault(device, []).append(Arrival(samples, None if retained else at))
+        for part in parts:
+            arrival = Arrival(part.samples, None if retained else at)
+            trial.devices.setdefault(part.device, []).append(arrival)
         trial.refusals.update((refusal.reason, str(refusal)) for refusal in refusals)
     return trial
 
