@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sensegate.ble import bridge, movesense, polar
 from sensegate.ble.backlog import MAX_SAMPLES, Backlog
-from sensegate.ble.clock import Clock
+from sensegate.ble.clock import SensorClock
 from sensegate.ble.reader import acceleration
 from sensegate.core.channels import AXES, GRAVITY
 from sensegate.core.samples import Samples
@@ -146,7 +146,7 @@ def test_any_frame_is_read_or_refused(stamp, frame_type, body):
 
 
 def follow(stamps, arrivals):
-    clock = Clock()
+    clock = SensorClock()
     return np.array(
         [clock.observe(s, a) or clock.unix(s) for s, a in zip(stamps, arrivals, strict=True)]
     )

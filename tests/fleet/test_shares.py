@@ -1,14 +1,14 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sensegate.fleet.leases import Found, Record
+from sensegate.fleet.leases import Found, LeaseRecord
 from sensegate.fleet.shares import Shares
 
 LEASE_S = 4
 
 
 def found(*owners, revision=1):
-    return [Found(Record(owner=owner), revision) for owner in owners]
+    return [Found(LeaseRecord(owner=owner), revision) for owner in owners]
 
 
 @given(st.integers(1, 20), st.lists(st.sets(st.sampled_from("abcde"), min_size=1), max_size=4))
@@ -28,7 +28,7 @@ def test_any_comings_and_goings_end_in_even_shares(partitions, crews):
                 held.update(wanted)
                 for number in held:
                     owner = None if number in surplus else name
-                    records[number] = Found(Record(owner=owner), records[number].revision + 1)
+                    records[number] = Found(LeaseRecord(owner=owner), records[number].revision + 1)
                 held.difference_update(surplus)
         sizes = [len(held) for _, held in workers.values()]
         assert sum(sizes) == partitions

@@ -74,7 +74,8 @@ def check(source, topic, payload):
         assert error.reason.isidentifier()
         assert str(error).isprintable()
         assert len(str(error)) < 500
-    for device, samples, *_ in parts:
+    for part in parts:
+        device, samples = part.device, part.samples
         assert check_device(device) == device
         assert samples.values.shape == (len(samples), len(samples.channels))
         assert 0 < len(samples) <= MAX_SAMPLES

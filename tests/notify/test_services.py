@@ -3,7 +3,7 @@
 import pytest
 
 from sensegate import SensegateError
-from sensegate.notify.decisions.messages import Message, Person, Words
+from sensegate.notify.decisions.messages import Notification, Person, Words
 from sensegate.notify.services import NTFY_RATE, NTFY_SH_DAY, Destination
 
 PUSHOVER = f"pover://{'u' * 30}@{'t' * 30}"
@@ -20,7 +20,7 @@ PUSHOVER = f"pover://{'u' * 30}@{'t' * 30}"
 )
 def test_only_a_ring_is_loud(url, priorities):
     destination, bob = Destination(url, "Bob"), Person("Bob", url, "contact")
-    messages = [Message("", bob, each, Words("", "")) for each in ("ring", "urgent", "quiet")]
+    messages = [Notification("", bob, each, Words("", "")) for each in ("ring", "urgent", "quiet")]
     assert [destination.plugin_for(each, "replies").priority for each in messages] == priorities
 
 

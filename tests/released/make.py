@@ -18,7 +18,7 @@ import msgspec
 import numpy as np
 
 from sensegate import Command, Engine, Samples, load_bundle
-from sensegate.fleet.leases import Checkpoint, Position, Record
+from sensegate.fleet.leases import Checkpoint, LeaseRecord, Position
 from sensegate.fleet.log import Entry
 from sensegate.fleet.partition import Partition
 from sensegate.formats import native
@@ -122,7 +122,9 @@ def write_checkpoint(folder):
         partition.apply([Entry(seq := seq + 1, T0 + second, each) for each in sent])
     (folder / "checkpoint.bin").write_bytes(partition.snapshot())
     checkpoint = Checkpoint(partition.position, "0.0123456789abcdef", 1, 0)
-    record = Record(owner="worker", devices=9, published=partition.position, checkpoint=checkpoint)
+    record = LeaseRecord(
+        owner="worker", devices=9, published=partition.position, checkpoint=checkpoint
+    )
     (folder / "lease.json").write_bytes(msgspec.json.encode(record))
     return states(partition.engines)
 

@@ -10,7 +10,7 @@ import pytest
 from sensegate import Command, Engine, load_bundle
 from sensegate.core.examples import Example
 from sensegate.core.packing import unpack
-from sensegate.fleet.leases import Record
+from sensegate.fleet.leases import LeaseRecord
 from sensegate.fleet.partition import Partition
 from sensegate.formats import binary
 from sensegate.model.manifest import parse_manifest
@@ -125,7 +125,7 @@ def test_a_bundle_answers_as_it_did_also_from_its_stored_state(release, expected
 
 
 def test_a_fleets_checkpoint_is_taken_over(release, expected):
-    record = msgspec.json.decode((release / "lease.json").read_bytes(), type=Record)
+    record = msgspec.json.decode((release / "lease.json").read_bytes(), type=LeaseRecord)
     assert record.checkpoint.position.time == NOW
     partition = Partition(make.config(release), engines(release), Counters(), record.published)
     partition.restore(record.checkpoint.position, (release / "checkpoint.bin").read_bytes())

@@ -8,7 +8,7 @@ import pytest
 from sensegate.formats.recordings import read_recording
 from sensegate.formats.sources import Source
 from sensegate.mqtt.listening import Heard
-from sensegate.tools.recorder import Recorder, Tap
+from sensegate.tools.recorder import RecordedSource, Recorder
 from sensegate_export.labelled.folder import Folder, read_folder
 from tests import excerpts, senders
 from tests.broker import until
@@ -18,7 +18,7 @@ NOW = 1_798_200_000.0
 
 
 def test_a_channel_that_comes_later_gains_a_column(tmp_path):
-    recorder = Recorder([Tap(Source(format="esphome"), "#", tmp_path)])
+    recorder = Recorder([RecordedSource(Source(format="esphome"), "#", tmp_path)])
     recorder.write([Heard("den/sensor/co2/state", b"999", NOW, True)])
     recorder.write([Heard("den/sensor/co2/state", b"640", NOW, False)])
     recorder.write([Heard("den/sensor/lux/state", b"30", NOW + 60, False)])
@@ -31,7 +31,7 @@ def test_a_channel_that_comes_later_gains_a_column(tmp_path):
 
 
 def test_unstamped_bursts_are_spaced_evenly(tmp_path):
-    recorder = Recorder([Tap(Source(), "#", tmp_path)])
+    recorder = Recorder([RecordedSource(Source(), "#", tmp_path)])
     payload = json.dumps({"rate": 10, "x": [1] * 10}).encode()
     recorder.write([Heard("w1", payload, NOW + at, False) for at in (0, 1.3, 2, 2.9)])
     np.testing.assert_allclose(np.diff(read_recording(tmp_path / "w1.csv").t), 0.1, atol=1e-6)

@@ -25,12 +25,12 @@ BURST = 128  # messages between commits: what a busy daemon reads in one turn
 CHECKED = 20  # devices whose scores are compared
 
 
-class Result(NamedTuple):
+class ContestResult(NamedTuple):
     cpu_s: float
     scores: list[Tensor]  # [steps, outputs] of the first few devices
 
 
-def plain_loop(bundle: Bundle, crowd: Crowd) -> Result:
+def plain_loop(bundle: Bundle, crowd: Crowd) -> ContestResult:
     """One model call a device and window. It is spared the resampling, checks and detection."""
     manifest = bundle.manifest
     t = np.arange(crowd.seconds * RATE_HZ) / RATE_HZ
@@ -43,10 +43,12 @@ def plain_loop(bundle: Bundle, crowd: Crowd) -> Result:
             y, _, states[device] = bundle.run(x[None, start : start + manifest.hop], states[device])
             scores[device].append(y[0])
     cpu_s = time.process_time() - began
-    return Result(cpu_s, [np.concatenate(each)[manifest.lookahead :] for each in scores[:CHECKED]])
+    return ContestResult(
+        cpu_s, [np.concatenate(each)[manifest.lookahead :] for each in scores[:CHECKED]]
+    )
 
 
-def batched(bundle: Bundle, crowd: Crowd) -> Result:
+def batched(bundle: Bundle, crowd: Crowd) -> ContestResult:
     """The whole engine: from raw samples to events."""
     engine = Engine(bundle, max_devices=len(crowd.names), reorder_s=0.0)
     scores = _keep_scores(engine, crowd)
@@ -58,10 +60,10 @@ def batched(bundle: Bundle, crowd: Crowd) -> Result:
             engine.push(device, samples, now)
         engine.poll(now)
         cpu_s += time.process_time() - began
-    return Result(cpu_s, scores())
+    return ContestResult(cpu_s, scores())
 
 
-def durable(bundle: Bundle, crowd: Crowd) -> Result:
+def durable(bundle: Bundle, crowd: Crowd) -> ContestResult:
     """The daemon without its socket: JSON in, the engine, and a commit to this machine's disk."""
     engine = Engine(bundle, pipeline="bench", max_devices=len(crowd.names), reorder_s=0.0)
     cpu_s = 0.0
@@ -84,13 +86,13 @@ def durable(bundle: Bundle, crowd: Crowd) -> Result:
                 pipelines.commit()
             cpu_s += time.process_time() - began
         pipelines.close()
-    return Result(cpu_s, scores())
+    return ContestResult(cpu_s, scores())
 
 
 CONTENDERS = {"plain loop": plain_loop, "engine": batched, "engine, JSON and store": durable}
 
 
-def largest_difference(one: Result, other: Result) -> float:
+def largest_difference(one: ContestResult, other: ContestResult) -> float:
     pairs = zip(one.scores, other.scores, strict=True)
     return max(float(np.abs(a - b).max()) for a, b in pairs)
 

@@ -12,7 +12,7 @@ _STEP_S = 2.0  # a larger error is a clock that was set, here or on the sensor
 _CONFIRM_S = 10.0  # unless it passes within this time, as a queue behind a stalled link does
 
 
-class Clock:
+class SensorClock:
     def __init__(self) -> None:
         self._offset_s = 0.0
         self._stamp_s = math.inf  # the latest

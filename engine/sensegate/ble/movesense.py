@@ -5,7 +5,7 @@ import time
 import numpy as np
 from bleak import BleakClient
 
-from sensegate.ble.clock import Clock, SamplePeriod
+from sensegate.ble.clock import SamplePeriod, SensorClock
 from sensegate.ble.reader import BATTERY_EVERY_S, Device, Reader, acceleration
 from sensegate.core.samples import Samples
 from sensegate.errors import RefusedError, SensegateError
@@ -28,7 +28,7 @@ class Movesense(Reader):
 
     def __init__(self, device: Device) -> None:
         super().__init__(device)
-        self._clock, self._period = Clock(), SamplePeriod(RATE_HZ)
+        self._clock, self._period = SensorClock(), SamplePeriod(RATE_HZ)
         self._battery_due = 0.0
 
     async def start(self, client: BleakClient) -> None:

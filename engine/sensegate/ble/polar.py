@@ -10,7 +10,7 @@ from polar_python.constants import PmdMeasurementType
 from polar_python.constants import PmdSettingType as Setting
 from polar_python.models import ACCData, MeasurementSettings, PmdDataFrame
 
-from sensegate.ble.clock import Clock, SamplePeriod
+from sensegate.ble.clock import SamplePeriod, SensorClock
 from sensegate.ble.reader import Device, Reader, acceleration
 from sensegate.core.channels import GRAVITY
 from sensegate.core.samples import Samples
@@ -32,7 +32,7 @@ class Polar(Reader):
 
     def __init__(self, device: Device) -> None:
         super().__init__(device)
-        self._clock = Clock()
+        self._clock = SensorClock()
         self._period = SamplePeriod(_WANTED[Setting.SAMPLE_RATE])
         self._factor: float | None = None  # a packed frame's scale, given as the stream starts
         self._stopped = False  # a stream that was left over, on this connection

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import typer
 
-from sensegate.bench.contest import CONTENDERS, Result, largest_difference
+from sensegate.bench.contest import CONTENDERS, ContestResult, largest_difference
 from sensegate.bench.traffic import RATE_HZ, Crowd, public_recordings
 from sensegate.cli.options import Columns, Rate, Unit, column_map
 from sensegate.cli.progress import progress_bar
@@ -53,7 +53,7 @@ def command(
         )
     crowd = Crowd(recordings, devices, seconds)
 
-    results: dict[str, list[Result]] = {name: [] for name in CONTENDERS}
+    results: dict[str, list[ContestResult]] = {name: [] for name in CONTENDERS}
     with progress_bar("Timing", rounds * len(CONTENDERS)) as advance:
         for _ in range(rounds):  # interleaved, so that a busy spell hits all alike
             for name, contender in CONTENDERS.items():
@@ -85,7 +85,7 @@ class Row(msgspec.Struct):
     score_difference: float
 
 
-def _rows(results: dict[str, list[Result]], messages: int) -> list[Row]:
+def _rows(results: dict[str, list[ContestResult]], messages: int) -> list[Row]:
     plain, rows = results["plain loop"], []
     for name, runs in results.items():
         us = [run.cpu_s / messages * 1e6 for run in runs]

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from sensegate.fleet.config import load_fleet
-from sensegate.fleet.leases import Position, Record, is_online
+from sensegate.fleet.leases import LeaseRecord, Position, is_online
 from sensegate.fleet.status import read_records
 from sensegate.fleet.worker import run
 from sensegate.logs import printable
@@ -28,7 +28,7 @@ def command(
     run(config, instance)
 
 
-def _show(records: list[Record], now: float) -> bool:
+def _show(records: list[LeaseRecord], now: float) -> bool:
     def age_s(position: Position) -> str:
         return f"{max(now - position.time, 0):.1f}" if position.seq else "-"
 

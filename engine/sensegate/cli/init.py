@@ -14,7 +14,7 @@ from sensegate.notify.services import NTFY_SH, destinations
 from sensegate.pipelines.config import load_config
 from sensegate.tools.init.files import check_folder, write_home
 from sensegate.tools.init.instructions import instructions
-from sensegate.tools.init.plan import Plan, make_plan, ntfy_server, recipient, sensor_kind
+from sensegate.tools.init.plan import HomePlan, make_plan, ntfy_server, recipient, sensor_kind
 from sensegate.tools.test_alarm import DEFAULT_WAIT_S, await_broker, run_test_alarm
 
 _SENSORS = """\
@@ -127,7 +127,7 @@ def _wants_test() -> bool:
         return False
 
 
-def _test(plan: Plan) -> None:
+def _test(plan: HomePlan) -> None:
     """Run the gateway for as long as the test takes."""
     config = load_config(plan.config)
     key = next(iter(config.wearers.values())).key

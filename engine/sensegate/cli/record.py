@@ -11,7 +11,7 @@ from sensegate.formats.sources import Source
 from sensegate.mqtt.listening import listen
 from sensegate.mqtt.topics import Topics
 from sensegate.pipelines.config import Config
-from sensegate.tools.recorder import Recorder, Tap
+from sensegate.tools.recorder import RecordedSource, Recorder
 
 
 def command(
@@ -38,7 +38,7 @@ def command(
     taps = (
         _taps(config, out)
         if config
-        else [Tap(source, source.topic_filter(Topics().samples_root()), out)]
+        else [RecordedSource(source, source.topic_filter(Topics().samples_root()), out)]
     )
     recorder = Recorder(taps)
     for number, batch in enumerate(listen(broker, {tap.topic_filter for tap in taps}, seconds)):
@@ -53,5 +53,8 @@ def command(
         print(f"{recording.path}: {recording.count} samples")
 
 
-def _taps(config: Config, out: Path) -> list[Tap]:
-    return [Tap(each.source, each.topic_filter, out / each.pipeline) for each in config.routes()]
+def _taps(config: Config, out: Path) -> list[RecordedSource]:
+    return [
+        RecordedSource(each.source, each.topic_filter, out / each.pipeline)
+        for each in config.routes()
+    ]

@@ -37,7 +37,7 @@ class Checkpoint(Struct, frozen=True):
     crc: int
 
 
-class Record(Struct, frozen=True):
+class LeaseRecord(Struct, frozen=True):
     format: int = FORMAT
     owner: str | None = None
     devices: int = 0
@@ -46,7 +46,7 @@ class Record(Struct, frozen=True):
 
 
 class Found(NamedTuple):
-    record: Record
+    record: LeaseRecord
     revision: int
 
 
@@ -104,15 +104,15 @@ async def read(bucket: KeyValue, partition: int) -> Found:
     try:
         entry = await bucket.get(_key(partition))
     except KeyNotFoundError as error:  # a deleted key still has a revision
-        return Found(Record(), error.entry.revision if error.entry else 0)
-    return Found(_decode(entry.value, Record), entry.revision or 0)
+        return Found(LeaseRecord(), error.entry.revision if error.entry else 0)
+    return Found(_decode(entry.value, LeaseRecord), entry.revision or 0)
 
 
 async def survey(bucket: KeyValue, partitions: int) -> list[Found]:
     return await asyncio.gather(*(read(bucket, number) for number in range(partitions)))
 
 
-def is_online(records: list[Record], now: float) -> bool:
+def is_online(records: list[LeaseRecord], now: float) -> bool:
     """Whether every device's events are out, up to a moment ago, and someone is still at work."""
     current = all(now - record.published.time < STALE_S for record in records)
     return current and any(record.owner for record in records)

@@ -10,12 +10,12 @@ from sensegate.fleet.cluster import UNAVAILABLE, explain, reach
 from sensegate.fleet.config import FleetConfig
 
 
-def read_records(config: FleetConfig) -> list[leases.Record]:
+def read_records(config: FleetConfig) -> list[leases.LeaseRecord]:
     """Each partition's record. It changes nothing."""
     return asyncio.run(_read(config))
 
 
-async def _read(config: FleetConfig) -> list[leases.Record]:
+async def _read(config: FleetConfig) -> list[leases.LeaseRecord]:
     async with reach(config, patient=False) as client:
         try:
             bucket = await client.jetstream().key_value(leases.BUCKET)

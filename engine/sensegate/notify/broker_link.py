@@ -24,7 +24,7 @@ class Lost(NamedTuple):
     why: str
 
 
-class Heard(NamedTuple):
+class BrokerMessage(NamedTuple):
     topic: str
     payload: bytes
 
@@ -37,7 +37,7 @@ class BrokerLink:
         brokers: Sequence[Broker],
         filters: Sequence[str],
         status_topic: str,
-        post: Callable[[Connected | Lost | Heard], None],
+        post: Callable[[Connected | Lost | BrokerMessage], None],
     ) -> None:
         self._brokers, self._filters, self._status_topic = brokers, filters, status_topic
         self._post = post
@@ -105,4 +105,4 @@ class BrokerLink:
             client.loop_stop()
 
     def _on_message(self, _client: Any, _data: Any, message: mqtt.MQTTMessage) -> None:
-        self._post(Heard(message.topic, bytes(message.payload)))
+        self._post(BrokerMessage(message.topic, bytes(message.payload)))

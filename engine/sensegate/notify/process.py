@@ -17,7 +17,7 @@ import msgspec
 
 from sensegate.errors import SensegateError
 from sensegate.mqtt.broker import Broker
-from sensegate.notify.broker_link import BrokerLink, Connected, Heard, Lost
+from sensegate.notify.broker_link import BrokerLink, BrokerMessage, Connected, Lost
 from sensegate.notify.dead_mans_switch import DeadMansSwitch
 from sensegate.notify.decisions.buttons import reply_topic
 from sensegate.notify.decisions.dispatch import Attempt
@@ -203,8 +203,8 @@ class NotifyProcess:
         for _ in range(self._inbox.qsize()):
             self._inbox.get()()
 
-    def _on_broker(self, news: Connected | Lost | Heard) -> None:
-        if isinstance(news, Heard):
+    def _on_broker(self, news: Connected | Lost | BrokerMessage) -> None:
+        if isinstance(news, BrokerMessage):
             self._hear(news)
         elif isinstance(news, Connected):
             log.info("notify is connected to %r; wearers: %d", news.broker, len(self._keys))
@@ -217,7 +217,7 @@ class NotifyProcess:
             self._lost = news.why
             self._notifier.disconnected(news.why)
 
-    def _hear(self, heard: Heard) -> None:
+    def _hear(self, heard: BrokerMessage) -> None:
         notifier, now = self._notifier, self._now()
         if heard.topic == self._topics.notify_status:
             if heard.payload == b"offline":  # an earlier connection's will

@@ -12,7 +12,7 @@ from apprise.plugins import url_to_dict
 from apprise.plugins.ntfy import NotifyNtfy
 
 from sensegate.errors import SensegateError
-from sensegate.notify.decisions.messages import Circle, Message, Urgency
+from sensegate.notify.decisions.messages import Circle, Notification, Urgency
 from sensegate.notify.decisions.quota import Limit, Service
 from sensegate.pipelines.wearers import Wearer
 
@@ -65,14 +65,14 @@ class Destination:
             daily = (NTFY_SH_DAY,) if self.ntfy.address.endswith("//ntfy.sh") else ()
             self.service = Service(self.ntfy.address, (NTFY_RATE, *daily), has_buttons=True)
 
-    def send(self, message: Message, reply_topic: str) -> str | None:
+    def send(self, message: Notification, reply_topic: str) -> str | None:
         """Blocks until the service has answered. Gives None, or why it failed."""
         services = Apprise(self.plugin_for(message, reply_topic), asset=_ASSET)
         words, kind = message.words, _TYPES[message.urgency]
         result = services.notify(words.body, words.title, kind, body_format=NotifyFormat.TEXT)
         return None if result else _cause(" ".join(entry.message for entry in result.logs()))
 
-    def plugin_for(self, message: Message, reply_topic: str) -> NotifyBase | None:
+    def plugin_for(self, message: Notification, reply_topic: str) -> NotifyBase | None:
         changes: dict[str, object] = {}
         # A URL's own priority is for ringing: it must not make every note as loud.
         if self._priorities and not (message.urgency == "ring" and self._arguments.get("priority")):

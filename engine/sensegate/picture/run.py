@@ -9,17 +9,17 @@ from sensegate.core.events import Event
 BETWEEN_RUNS_S = 1800.0
 
 
-class Split(NamedTuple):
+class RunSplit(NamedTuple):
     at_m: float  # from the start of the run
     duration_s: float
     pace_s_per_km: float
     estimated: bool
 
 
-class Run(NamedTuple):
+class RunTotals(NamedTuple):
     distance_m: float
     moving_s: float
-    splits: list[Split]
+    splits: list[RunSplit]
 
     @property
     def pace_s_per_km(self) -> float:
@@ -33,7 +33,7 @@ def last_run(events: Sequence[Event]) -> Sequence[Event]:
     return [event for event in events if event.t >= starts[-1]] if starts else events
 
 
-def add_up(events: Sequence[Event], every_s: float) -> Run | None:
+def add_up(events: Sequence[Event], every_s: float) -> RunTotals | None:
     """Splits are exact. What no split covers is added up from the paces, `every_s` apart."""
     steps = [each for each in events if each.event_type in ("pace", "split", "stopped")]
     distance_m = moving_s = speed = 0.0
@@ -53,5 +53,7 @@ def add_up(events: Sequence[Event], every_s: float) -> Run | None:
             distance_m, moving_s = split_at_m + length_m, split_at_s + details["duration_s"]
         split_at_m, split_at_s = distance_m, moving_s
         estimated = details["source"] == "estimated"
-        splits.append(Split(distance_m, details["duration_s"], details["pace_s_per_km"], estimated))
-    return Run(distance_m, moving_s, splits) if distance_m else None
+        splits.append(
+            RunSplit(distance_m, details["duration_s"], details["pace_s_per_km"], estimated)
+        )
+    return RunTotals(distance_m, moving_s, splits) if distance_m else None

@@ -44,7 +44,7 @@ class Request(Struct, frozen=True):
     models: bool = False
 
 
-class Model(Struct, frozen=True):
+class LoadedModel(Struct, frozen=True):
     id: str
     manifest: Manifest
     detector: dict[str, Any]  # its kind, and every setting in force
@@ -196,9 +196,9 @@ def _within(span_s: float, then: float, now: float) -> bool:
     return abs(now - then) < span_s
 
 
-def _model(engine: Engine) -> Model:
+def _model(engine: Engine) -> LoadedModel:
     settings = msgspec.to_builtins(engine.settings.detector)
-    return Model(
+    return LoadedModel(
         engine.bundle.id,
         engine.settings.manifest,
         {"kind": engine.settings.detector_kind, **settings},

@@ -24,13 +24,13 @@ STALL_S = 8.0
 MAX_FILES = 10_000
 
 
-class Tap(NamedTuple):
+class RecordedSource(NamedTuple):
     source: Source
     topic_filter: str
     folder: Path
 
 
-class Recording:
+class RecordingFile:
     """A file that is whole after each write, and gains a column when a new channel appears."""
 
     def __init__(self, path: Path) -> None:
@@ -78,15 +78,15 @@ class Recording:
 
 
 class Recorder:
-    def __init__(self, taps: list[Tap]) -> None:
-        self.recordings: dict[Path, Recording] = {}
+    def __init__(self, taps: list[RecordedSource]) -> None:
+        self.recordings: dict[Path, RecordingFile] = {}
         self.refusals: Counter[str] = Counter()
         self.causes: dict[str, str] = {}  # an example of each reason
         self._taps = taps
         self._sensor_choices = {tap.folder: SensorChoice() for tap in taps}
 
     def write(self, messages: list[Heard]) -> None:
-        parts: defaultdict[Recording, list[Samples]] = defaultdict(list)
+        parts: defaultdict[RecordingFile, list[Samples]] = defaultdict(list)
         for message in messages:
             refusals: list[RefusedError] = []
             for place, tap in enumerate(self._taps):
@@ -99,8 +99,8 @@ class Recorder:
             recording.append(batch)
 
     def _read(
-        self, tap: Tap, place: int, message: Heard, refusals: list[RefusedError]
-    ) -> Iterator[tuple[Recording, Samples]]:
+        self, tap: RecordedSource, place: int, message: Heard, refusals: list[RefusedError]
+    ) -> Iterator[tuple[RecordingFile, Samples]]:
         """Adds to `refusals`."""
         if message.retained or wildcards(tap.topic_filter, message.topic) is None:
             return
@@ -112,7 +112,7 @@ class Recorder:
                 if len(self.recordings) >= MAX_FILES:
                     refusals.append(RefusedError("devices", f"there are over {MAX_FILES} devices"))
                     continue
-                self.recordings[path] = Recording(path)
+                self.recordings[path] = RecordingFile(path)
             choice = self._sensor_choices[tap.folder]
             if (samples := choice.keep(part, place, message.at, refusals.append)) is not None:
                 yield self.recordings[path], samples

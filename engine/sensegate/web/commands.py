@@ -15,7 +15,7 @@ from sensegate.errors import SensegateError
 from sensegate.formats.device_ids import check_device
 from sensegate.web.feed import Feed
 from sensegate.web.mirror import Mirror
-from sensegate.web.receipts import Outcome, Receipt
+from sensegate.web.receipts import CommandOutcome, Receipt
 
 RECEIPT_HEADER = "sensegate-receipt"
 MAX_BYTES = 2048
@@ -58,7 +58,7 @@ class Commands:
     async def control(self, request: Request) -> Response:
         return await self._handle(request, ControlRequest)
 
-    def message(self, request: Request) -> Outcome | None:
+    def message(self, request: Request) -> CommandOutcome | None:
         """What to say of the last command that the requesting page sent."""
         receipt = self._receipts.get(request.headers.get(RECEIPT_HEADER, ""))
         return receipt.message(time.monotonic()) if receipt else None

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from sensegate.core.wear import LOW_BATTERY
 from sensegate.pipelines.live_traces import Key
-from sensegate.web.incidents import Incident
-from sensegate.web.mirror import Device, Mirror
+from sensegate.web.incidents import KnownIncident
+from sensegate.web.mirror import Mirror, MirroredDevice
 
 PAGE = 50
 # The filters and their labels, the worst first. A device can be in several.
@@ -27,12 +27,12 @@ GROUPS = {
 }
 
 
-class Row(NamedTuple):
-    device: Device
+class DeviceRow(NamedTuple):
+    device: MirroredDevice
     wearer: str | None
     health: str  # fault, silent, unknown or ok
     age_s: float | None  # of its latest message
-    alarms: list[Incident]  # the open ones, the most urgent first
+    alarms: list[KnownIncident]  # the open ones, the most urgent first
     going_on: bool  # its last alarm has not been seen to end, though it may have been answered
 
     @property
@@ -65,22 +65,22 @@ class Row(NamedTuple):
 
 
 class DeviceList(NamedTuple):
-    rows: list[Row]
+    rows: list[DeviceRow]
     total: int  # that match the search
     counts: Counter[str]  # of those, by group
     page: int
     pages: int
 
 
-def device_rows(mirror: Mirror, keys: Iterable[Key], now: float) -> list[Row]:
+def device_rows(mirror: Mirror, keys: Iterable[Key], now: float) -> list[DeviceRow]:
     """The worst first."""
     trusted_since = mirror.trusted_since(now)
 
-    def row(key: Key) -> Row:
+    def row(key: Key) -> DeviceRow:
         device = mirror.device(key)
         incidents, down = mirror.incidents.of(key), device.state and device.state.down
         alarms = [incident for incident in incidents if incident.open]
-        return Row(
+        return DeviceRow(
             device,
             mirror.wearers.get(key),
             _health(device) if device.listed >= trusted_since else "unknown",
@@ -107,7 +107,7 @@ def matches(search: str, key: Key, name: str) -> bool:
     return all(word in _folded(f"{name} {key[0]}/{key[1]}") for word in _folded(search).split())
 
 
-def _health(device: Device) -> str:
+def _health(device: MirroredDevice) -> str:
     """A new device starts as `ok`, even if all that came was a command or one sample."""
     state = device.state
     if state and state.health in ("fault", "silent"):
@@ -116,7 +116,7 @@ def _health(device: Device) -> str:
     return "ok" if watched else "unknown"
 
 
-def _place(row: Row) -> tuple[int, bool, str, str]:
+def _place(row: DeviceRow) -> tuple[int, bool, str, str]:
     rank = min(list(GROUPS).index(group) for group in row.groups)
     return rank, not row.wearer, row.device.pipeline, _natural(row.name)
 

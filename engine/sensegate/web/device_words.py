@@ -2,9 +2,9 @@
 
 from typing import Literal, NamedTuple
 
-from sensegate.pipelines.live_traces import Model
+from sensegate.pipelines.live_traces import LoadedModel
 from sensegate.web import words
-from sensegate.web.device_list import Row
+from sensegate.web.device_list import DeviceRow
 from sensegate.web.messages import State
 
 
@@ -17,7 +17,7 @@ class Status(NamedTuple):
     until: float | None = None
 
 
-def status(row: Row, model: Model | None, gateway_online: bool) -> Status:
+def status(row: DeviceRow, model: LoadedModel | None, gateway_online: bool) -> Status:
     state = row.device.state
     if real := [each for each in row.alarms if not each.test]:
         needs_help = real[0].stage == "needs_help"
@@ -47,7 +47,7 @@ def time_off(state: State) -> str:
     return ""
 
 
-def decision(state: State, model: Model | None) -> str:
+def decision(state: State, model: LoadedModel | None) -> str:
     if state.down is not None:
         return "Down after a fall" if state.down else "No fall"
     if state.occupied is not None or state.active is not None:
@@ -59,7 +59,7 @@ def decision(state: State, model: Model | None) -> str:
     return words.sentence(words.measurement(measured)) or resting
 
 
-def missed(row: Row, model: Model | None) -> str:
+def missed(row: DeviceRow, model: LoadedModel | None) -> str:
     """What a broken device would miss. Nothing if its model raises no alarm."""
     if not (model and (alarms := model.settings().alarm_events())):
         return ""
@@ -74,7 +74,7 @@ def battery(state: State | None) -> str:
     return f"{state.battery:.0f}%" + (", charging" if state.charging else "")
 
 
-def coverage(row: Row) -> str:
+def coverage(row: DeviceRow) -> str:
     """Rounded down, so that 100% means all of it."""
     state = row.device.state
     if state is None or state.coverage is None or row.health == "unknown":

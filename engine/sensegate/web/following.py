@@ -8,9 +8,9 @@ import numpy as np
 from sensegate.core.detectors.pace import PaceSettings
 from sensegate.core.events import HEALTH_EVENTS, Event
 from sensegate.picture.panels import Panel, Rows, score_panel, signal_panels
-from sensegate.picture.run import Run, add_up, last_run
+from sensegate.picture.run import RunTotals, add_up, last_run
 from sensegate.picture.timeline import timeline_panels
-from sensegate.pipelines.live_traces import Model, Series, Update
+from sensegate.pipelines.live_traces import LoadedModel, Series, Update
 
 KEPT_STEPS = 750
 KEPT_EVENTS = 25_000  # a run of over a day, at a pace every 4 s
@@ -48,7 +48,7 @@ class Following:
         self._scores = _joined(self._scores, update.scores)
         self.has_trail = True
 
-    def live(self, model: Model) -> Chart | None:
+    def live(self, model: LoadedModel) -> Chart | None:
         manifest, steps, scores = model.manifest, self._steps, self._scores
         if steps.values.shape[1] != len(manifest.features):
             return None
@@ -60,7 +60,7 @@ class Following:
         count = np.clip((end - steps.t[0]) * manifest.rate_hz, MIN_SPAN_STEPS, KEPT_STEPS)
         return Chart(panels, end - float(count) / manifest.rate_hz, end)
 
-    def timeline(self, model: Model, unix_now: float) -> Chart | None:
+    def timeline(self, model: LoadedModel, unix_now: float) -> Chart | None:
         """A runner's whole last run, or any other device's last day."""
         if not (events := last_run(self.events)):
             return None
@@ -74,7 +74,7 @@ class Following:
         panels = timeline_panels(events, end, settings)
         return Chart(panels, min(start, end - 60), end) if panels else None
 
-    def run(self, model: Model) -> Run | None:
+    def run(self, model: LoadedModel) -> RunTotals | None:
         if not isinstance(settings := model.settings(), PaceSettings):
             return None
         return add_up(last_run(self.events), settings.every_s)

@@ -6,8 +6,8 @@ from sensegate.core.events import Event
 from sensegate.core.incidents import Answer
 from sensegate.pipelines.notified import Delivery, Notified
 from sensegate.web import words
-from sensegate.web.device_list import Row
-from sensegate.web.incidents import Incident
+from sensegate.web.device_list import DeviceRow
+from sensegate.web.incidents import KnownIncident
 
 # What `notify` did, and what it failed to do.
 _DELIVERIES = {
@@ -18,7 +18,7 @@ _DELIVERIES = {
 }
 
 
-class Entry(NamedTuple):
+class StoryLine(NamedTuple):
     """One line of an incident's story."""
 
     t: float
@@ -27,26 +27,26 @@ class Entry(NamedTuple):
     urgent: bool = False
 
 
-def tone(incident: Incident) -> str:
+def tone(incident: KnownIncident) -> str:
     """The name of its card's colour."""
     if not incident.open:
         return "answered"
     return "test" if incident.test else incident.stage
 
 
-def around_name(incident: Incident) -> tuple[str, str]:
+def around_name(incident: KnownIncident) -> tuple[str, str]:
     """The words of its headline that come before the wearer's name, and after it."""
     if tone(incident) == "needs_help":
         return "", " needs help"
     return f"{words.title(incident.alarm)}: ", ""
 
 
-def sounds(alarms: list[Incident]) -> dict[str, str]:
+def sounds(alarms: list[KnownIncident]) -> dict[str, str]:
     """Each open alarm's tune, by the id that changes when the alarm gets worse."""
     return {each.answer_to: "urgent" if each.stage == "needs_help" else "gentle" for each in alarms}
 
 
-def standing(incident: Incident) -> str:
+def standing(incident: KnownIncident) -> str:
     """Where it has got to."""
     if not incident.open:
         answer, by, _ = incident.verdict
@@ -61,7 +61,7 @@ def standing(incident: Incident) -> str:
     return "Nobody has answered yet." if incident.stage == "asking" else "It needs an answer."
 
 
-def condition(incident: Incident, row: Row) -> str:
+def condition(incident: KnownIncident, row: DeviceRow) -> str:
     """What the sensor says now. Nothing for an alarm that a person raised."""
     state = row.device.state
     if not (incident.going_on or (incident.sensed and incident.open)):
@@ -75,7 +75,7 @@ def condition(incident: Incident, row: Row) -> str:
     return "They seem to be up and about."
 
 
-def caution(incident: Incident, row: Row) -> str:
+def caution(incident: KnownIncident, row: DeviceRow) -> str:
     """What a reader might otherwise get wrong."""
     if incident.stage == "acknowledged" and incident.going_on and row.health == "ok":
         return "Help will still be called if this goes on."
@@ -85,20 +85,20 @@ def caution(incident: Incident, row: Row) -> str:
     return ""
 
 
-def calls(incident: Incident, notified: Notified | None) -> str:
+def calls(incident: KnownIncident, notified: Notified | None) -> str:
     """Who has been rung or, until someone has, asked."""
     deliveries = _deliveries(incident, notified)
     shown = [each for each in deliveries if each.kind == "ring"] or deliveries
     return " ".join(f"{_delivery(each)}." for each in shown if each.kind != "outcome")
 
 
-def story(incident: Incident, notified: Notified | None) -> list[Entry]:
+def story(incident: KnownIncident, notified: Notified | None) -> list[StoryLine]:
     """Its events, answers and messages, oldest first."""
     entries = [  # causes first, since an answer and the call for help that it makes share a time
         *map(_answer_entry, incident.answers),
         *map(_event_entry, incident.events[1:]),
         *(
-            Entry(each.t, _delivery(each), urgent=each.failing)
+            StoryLine(each.t, _delivery(each), urgent=each.failing)
             for each in _deliveries(incident, notified)
         ),
     ]
@@ -106,17 +106,17 @@ def story(incident: Incident, notified: Notified | None) -> list[Entry]:
     return [_event_entry(incident.alarm), *entries]
 
 
-def _event_entry(event: Event) -> Entry:
-    return Entry(event.t, words.title(event), words.detail(event), event.alarm)
+def _event_entry(event: Event) -> StoryLine:
+    return StoryLine(event.t, words.title(event), words.detail(event), event.alarm)
 
 
-def _answer_entry(answer: Answer) -> Entry:
-    return Entry(
+def _answer_entry(answer: Answer) -> StoryLine:
+    return StoryLine(
         answer.t, words.answer(answer.command, answer.by), words.STALE if answer.stale else ""
     )
 
 
-def _deliveries(incident: Incident, notified: Notified | None) -> list[Delivery]:
+def _deliveries(incident: KnownIncident, notified: Notified | None) -> list[Delivery]:
     return notified.incidents.get(incident.id, []) if notified else []
 
 

@@ -20,7 +20,7 @@ _URGENCY: dict[Stage, int] = {"needs_help": 0, "asking": 1, "waiting": 2}
 _TEST, _NOT_OPEN = 3, 4
 
 
-class Incident(NamedTuple):
+class KnownIncident(NamedTuple):
     id: str
     stage: Stage
     reason: str | None
@@ -84,12 +84,12 @@ class Incident(NamedTuple):
         return any(event.id == event_id for event in self.events)
 
 
-def incidents_in(state: State, key: Key) -> list[Incident]:
+def incidents_in(state: State, key: Key) -> list[KnownIncident]:
     """Raises `ValueError` for any that the gateway can't have sent."""
-    incidents = [Incident.of(each) for each in state.incidents]
+    incidents = [KnownIncident.of(each) for each in state.incidents]
     if state.alarm and not incidents:  # retained by a release that had no incidents
         alarm = read_event(state.alarm)
-        incidents = [Incident(alarm.id, "asking", None, False, True, [alarm], alarm.id, [])]
+        incidents = [KnownIncident(alarm.id, "asking", None, False, True, [alarm], alarm.id, [])]
     if any(incident.key != key for incident in incidents):
         raise ValueError("it holds another device's alarm")
     return incidents
@@ -102,22 +102,22 @@ class _Answered(NamedTuple):
 
 class KnownIncidents:
     def __init__(self) -> None:
-        self._known: dict[Key, dict[str, Incident]] = {}
-        self._stated: dict[Key, dict[str, Incident]] = {}  # by each device's latest state
+        self._known: dict[Key, dict[str, KnownIncident]] = {}
+        self._stated: dict[Key, dict[str, KnownIncident]] = {}  # by each device's latest state
         self._answered: dict[str, _Answered] = {}
         self.disputed: set[Key] = set()  # devices of which more is known than their state says
 
-    def of(self, key: Key) -> list[Incident]:
+    def of(self, key: Key) -> list[KnownIncident]:
         return list(self._known.get(key, {}).values())
 
-    def all(self) -> list[Incident]:
+    def all(self) -> list[KnownIncident]:
         return [incident for each in self._known.values() for incident in each.values()]
 
-    def open(self) -> list[Incident]:
+    def open(self) -> list[KnownIncident]:
         """The most urgent first, and then the oldest, so that a new one displaces few."""
         return sorted((each for each in self.all() if each.open), key=self._place)
 
-    def cards(self, now: float) -> list[Incident]:
+    def cards(self, now: float) -> list[KnownIncident]:
         """The open ones, those just answered, and those that may yet call for help."""
         self._answered = {id_: a for id_, a in self._answered.items() if now - a.at < LINGER_S}
         shown = [
@@ -127,14 +127,14 @@ class KnownIncidents:
         ]
         return sorted(shown, key=self._place)
 
-    def hear_state(self, key: Key, incidents: list[Incident], now: float) -> None:
+    def hear_state(self, key: Key, incidents: list[KnownIncident], now: float) -> None:
         stated = {incident.id: incident for incident in incidents}
         if stated or key in self._known:
             self._stated[key] = stated
             kept = [each for each in self.of(key) if each.open or each.id in stated]
             self._keep(key, _newest([*kept, *incidents]), now)
 
-    def recall(self, stored: Iterable[Incident], now: float) -> None:
+    def recall(self, stored: Iterable[KnownIncident], now: float) -> None:
         """Add what the gateway's store says, while the gateway itself can't be heard."""
         for incident in stored:
             known = self._known.get(incident.key, {})
@@ -149,7 +149,7 @@ class KnownIncidents:
         """The gateway has had time to publish this device's state again, so that is the truth."""
         self._keep(key, self._stated.get(key, {}), now)
 
-    def _keep(self, key: Key, incidents: dict[str, Incident], now: float) -> None:
+    def _keep(self, key: Key, incidents: dict[str, KnownIncident], now: float) -> None:
         for old in self.of(key):
             if old.open and old.id in incidents and not incidents[old.id].open:
                 self._answered[old.id] = _Answered(now, old.urgency)
@@ -162,11 +162,11 @@ class KnownIncidents:
             del self._known[key]
             self._stated.pop(key, None)
 
-    def _place(self, incident: Incident) -> tuple[int, float, str]:
+    def _place(self, incident: KnownIncident) -> tuple[int, float, str]:
         answered = None if incident.open else self._answered.get(incident.id)
         return (answered or incident).urgency, incident.alarm.t, incident.id
 
 
-def _newest(copies: list[Incident]) -> dict[str, Incident]:
+def _newest(copies: list[KnownIncident]) -> dict[str, KnownIncident]:
     """By id. Of two copies that are equally far along, the later in the list."""
     return {each.id: each for each in sorted(copies, key=lambda each: each.progress)}

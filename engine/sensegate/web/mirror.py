@@ -14,7 +14,7 @@ from sensegate.core.events import Event
 from sensegate.formats.device_ids import check_device
 from sensegate.mqtt.topics import Topics
 from sensegate.pipelines import live_traces
-from sensegate.pipelines.live_traces import Key, LastHeard, Model, Request, Roster, Update
+from sensegate.pipelines.live_traces import Key, LastHeard, LoadedModel, Request, Roster, Update
 from sensegate.pipelines.notified import Notified
 from sensegate.web.following import Following
 from sensegate.web.incidents import KnownIncidents, incidents_in
@@ -37,7 +37,7 @@ class Link(NamedTuple):
 
 
 @dataclass(slots=True)
-class Device:
+class MirroredDevice:
     pipeline: str
     id: str
     state: State | None = None  # None until the broker sends it
@@ -54,12 +54,12 @@ class Mirror:
     """`now` is monotonic, so that neither machine's clock has to be right."""
 
     def __init__(self, prefix: str) -> None:
-        self.devices: dict[Key, Device] = {}
+        self.devices: dict[Key, MirroredDevice] = {}
         self.incidents = KnownIncidents()
         self.wearers: dict[Key, str] = {}  # names, from the config
         self.notified: dict[Key, Notified] = {}
         self.notify_online = False
-        self.models: dict[str, Model] = {}
+        self.models: dict[str, LoadedModel] = {}
         self.report = Report()
         self.broker_trouble: str | None = None
         self._topics = Topics(prefix)
@@ -107,8 +107,8 @@ class Mirror:
         """Why messages about this device's wearer are not getting through."""
         return self.notified[key].problems if key in self.notified else []
 
-    def device(self, key: Key) -> Device:
-        return self.devices.get(key) or Device(*key)
+    def device(self, key: Key) -> MirroredDevice:
+        return self.devices.get(key) or MirroredDevice(*key)
 
     def device_keys(self) -> set[Key]:
         """A wearer or an open alarm is listed even if the broker knows no such device."""
@@ -181,10 +181,10 @@ class Mirror:
         if status != self._status or status is None:
             self._status, self._asking_since, self._roster_at = status, now, -math.inf
 
-    def _add_device(self, key: Key) -> Device:
+    def _add_device(self, key: Key) -> MirroredDevice:
         if key not in self.devices and len(self.devices) >= MAX_DEVICES:
             raise ValueError(f"there are over {MAX_DEVICES} devices")
-        return self.devices.setdefault(key, Device(*key))
+        return self.devices.setdefault(key, MirroredDevice(*key))
 
     def _hear_state(self, key: Key, payload: bytes, now: float) -> None:
         if not payload:
@@ -202,7 +202,7 @@ class Mirror:
             case ["roster"]:
                 self._hear_roster(msgspec.json.decode(payload, type=Roster).devices, now)
             case ["models"]:
-                self.models = msgspec.json.decode(payload, type=dict[str, Model])
+                self.models = msgspec.json.decode(payload, type=dict[str, LoadedModel])
             case ["stream", pipeline, device] if (pipeline, device) in self._following:
                 self._following[pipeline, device].update(msgspec.json.decode(payload, type=Update))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sensegate.pipelines.config import Config
-from sensegate.pipelines.live_traces import Model
+from sensegate.pipelines.live_traces import LoadedModel
 from sensegate.web.mirror import Mirror
 
 
@@ -15,7 +15,7 @@ class SampleSource(NamedTuple):
     pipeline: str
     topic: str
     format: str
-    model: Model | None
+    model: LoadedModel | None
     in_use: bool  # its pipeline has a device
     command: str | None  # sends a simulated device's samples
 

@@ -27,7 +27,7 @@ from sensegate.web.local_files import LocalFiles
 from sensegate.web.mirror import Mirror
 from sensegate.web.onboarding import sample_sources
 from sensegate.web.rendering import templates
-from sensegate.web.stored import ANY_ALARM, EventRecord, Filter
+from sensegate.web.stored import ANY_ALARM, EventRecord, HistoryFilter
 
 REFRESH_HEADER = "sensegate-refresh"
 REFRESH_S = 0.7  # the server waits, since a browser slows the timers of a tab in the background
@@ -185,9 +185,9 @@ class Pages:
         return HTMLResponse(html, status)
 
 
-def _filter(request: Request) -> Filter:
+def _filter(request: Request) -> HistoryFilter:
     try:
-        return Filter.of(request.query_params)
+        return HistoryFilter.of(request.query_params)
     except SensegateError as error:
         raise HTTPException(400, str(error)) from error
 

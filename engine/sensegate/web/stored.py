@@ -21,14 +21,14 @@ from sensegate.storage import history
 from sensegate.storage.history import Verdict
 from sensegate.storage.store import Store
 from sensegate.web.device_list import matches
-from sensegate.web.incidents import Incident
+from sensegate.web.incidents import KnownIncident
 from sensegate.web.messages import decode_event
 
 PAGE = 50
 ANY_ALARM = "any alarm"  # a choice of event type. No real type has a space
 
 
-class Filter(Struct, frozen=True):
+class HistoryFilter(Struct, frozen=True):
     """The history form. Its days are whole, in the browser's time zone."""
 
     pipeline: str | None = None
@@ -75,12 +75,12 @@ class HistoryPage(NamedTuple):
 
 class EventRecord(NamedTuple):
     event: Event
-    incident: Incident | None = None  # that it belongs to
+    incident: KnownIncident | None = None  # that it belongs to
     example: Example | None = None  # the samples around that incident's alarm
     verdict: Verdict | None = None
 
 
-def read_page(folder: Path, wanted: Filter, wearers: Mapping[Key, str]) -> HistoryPage:
+def read_page(folder: Path, wanted: HistoryFilter, wearers: Mapping[Key, str]) -> HistoryPage:
     with _reading(folder) as store:
         rows = store.latest(PAGE + 1, before=wanted.before, **wanted.conditions(wearers))
         events = {event.id: event for event in (decode_event(*row[1:]) for row in rows[:PAGE])}
@@ -112,18 +112,18 @@ def read_record(folder: Path, event_id: str) -> EventRecord | None:
         incident, data = history.stored_incident(store, alarm_id), store.example(alarm_id)
         verdict = history.stored_verdict(store, event.to_dict())
     example = unpack(data, Example) if data else None
-    return EventRecord(event, Incident.of(incident) if incident else None, example, verdict)
+    return EventRecord(event, KnownIncident.of(incident) if incident else None, example, verdict)
 
 
-def read_incidents(folder: Path, known_ids: Collection[str]) -> list[Incident]:
+def read_incidents(folder: Path, known_ids: Collection[str]) -> list[KnownIncident]:
     """Those that the store has as unfinished, and what it says of the `known_ids`."""
     with _reading(folder) as store:
         ids = {*store.unfinished_incidents(), *known_ids}
         states = [history.stored_incident(store, each) for each in ids]
-    return [Incident.of(state) for state in states if state]
+    return [KnownIncident.of(state) for state in states if state]
 
 
-def export_csv(folder: Path, wanted: Filter, wearers: Mapping[Key, str]) -> IO[bytes]:
+def export_csv(folder: Path, wanted: HistoryFilter, wearers: Mapping[Key, str]) -> IO[bytes]:
     """To a file first: a slow download must not hold the store's log open and make it grow."""
     with _reading(folder) as store:
         text = io.TextIOWrapper(tempfile.TemporaryFile(), "utf-8", newline="")  # noqa: SIM115

@@ -10,7 +10,7 @@ from sensegate.core.samples import Array
 from sensegate.model.bundle import Tensor
 from sensegate_export.evaluation.metrics import confusion
 from sensegate_export.evaluation.mistakes import Mistake
-from sensegate_export.evaluation.run import Run
+from sensegate_export.evaluation.run import Evaluation
 from sensegate_export.evaluation.scoring import threshold
 
 STYLE = {
@@ -50,7 +50,7 @@ def threshold_curve(rows: Mapping[float, Mapping[str, float]], chosen: float) ->
     return figure
 
 
-def confusion_matrix(run: Run) -> Figure:
+def confusion_matrix(run: Evaluation) -> Figure:
     labels, y = run.known()
     names = [name[:24] for name in run.manifest.outputs]
     counts = confusion(labels, y.argmax(axis=1), len(names))
@@ -68,7 +68,7 @@ def confusion_matrix(run: Run) -> Figure:
     return figure
 
 
-def agreement(run: Run) -> Figure:
+def agreement(run: Evaluation) -> Figure:
     labels, y = run.known()
     shown = slice(None, None, len(labels) // 5000 + 1)
     figure = Figure((_WIDTH, 3.2))
@@ -80,7 +80,7 @@ def agreement(run: Run) -> Figure:
     return figure
 
 
-def mistake_plot(run: Run, mistake: Mistake, attended: tuple[Array, Tensor]) -> Figure:
+def mistake_plot(run: Evaluation, mistake: Mistake, attended: tuple[Array, Tensor]) -> Figure:
     """The input, the answer beside the label, and the attention, around one wrong step."""
     manifest, each = run.manifest, mistake.answered
     reach_s = (1.5 * manifest.window + manifest.lookahead) / manifest.rate_hz
@@ -104,7 +104,7 @@ def mistake_plot(run: Run, mistake: Mistake, attended: tuple[Array, Tensor]) -> 
     return figure
 
 
-def _inputs(axes: Axes, t: Array, x: Tensor, run: Run) -> None:
+def _inputs(axes: Axes, t: Array, x: Tensor, run: Evaluation) -> None:
     features = run.manifest.features[:_MAX_SHOWN]
     x = np.ma.masked_invalid(x[:, : len(features)])
     units = {feature.unit for feature in features}
@@ -115,7 +115,9 @@ def _inputs(axes: Axes, t: Array, x: Tensor, run: Run) -> None:
     _legend(axes, [feature.name for feature in features])
 
 
-def _answers(axes: Axes, t: Array, y: Tensor, labels: Array, run: Run, mistake: Mistake) -> None:
+def _answers(
+    axes: Axes, t: Array, y: Tensor, labels: Array, run: Evaluation, mistake: Mistake
+) -> None:
     manifest, each = run.manifest, mistake.answered
     if manifest.task == "multiclass":
         true, chosen = int(each.labels[mistake.step]), int(each.played.y[mistake.step].argmax())

@@ -8,7 +8,7 @@ from sensegate.core.detectors.base import Trace
 from sensegate.core.playback import play
 from sensegate.core.samples import Array
 from sensegate.model.bundle import Tensor
-from sensegate_export.evaluation.run import Run, ScoredRecording
+from sensegate_export.evaluation.run import Evaluation, ScoredRecording
 from sensegate_export.evaluation.scoring import threshold
 
 
@@ -25,7 +25,7 @@ class Mistake(NamedTuple):
         return float(self.answered.played.t[self.step])
 
 
-def worst_mistakes(run: Run, count: int = 6) -> list[Mistake]:
+def worst_mistakes(run: Evaluation, count: int = 6) -> list[Mistake]:
     """Worst first, and no two within a window of each other."""
     labels, y = run.known()
     usual = float(np.abs(y[:, 0] - labels).mean())
@@ -49,7 +49,7 @@ def worst_mistakes(run: Run, count: int = 6) -> list[Mistake]:
     return worst
 
 
-def attention_at(run: Run, mistakes: list[Mistake]) -> list[tuple[Array, Tensor]]:
+def attention_at(run: Evaluation, mistakes: list[Mistake]) -> list[tuple[Array, Tensor]]:
     """Attention's times and weights at each mistake, from a second pass to save memory."""
     attended = [(np.empty(0), np.empty(0, np.float32))] * len(mistakes)
 
@@ -67,7 +67,7 @@ def attention_at(run: Run, mistakes: list[Mistake]) -> list[tuple[Array, Tensor]
     return attended
 
 
-def _errors(each: ScoredRecording, run: Run, usual: float) -> Array:
+def _errors(each: ScoredRecording, run: Evaluation, usual: float) -> Array:
     """[steps]; zero where the answer is right, has no label, or errs by no more than usual."""
     labels, y = np.nan_to_num(each.labels), each.played.y
     if run.manifest.task == "regression":

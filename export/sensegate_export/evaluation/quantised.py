@@ -8,7 +8,7 @@ import numpy as np
 from sensegate.errors import SensegateError
 from sensegate.model.bundle import Bundle, Tensor
 from sensegate.model.hops import Batch, run_hops
-from sensegate_export.evaluation.run import Run
+from sensegate_export.evaluation.run import Evaluation
 
 LIMIT = 0.005  # of F1, or as a share of a regression's error
 MEASURES = {"binary": "f1", "multiclass": "macro_f1", "regression": "mae"}
@@ -32,7 +32,7 @@ def check_scores(task: str, before: Mapping[str, float], after: Mapping[str, flo
     return moved
 
 
-def check_independence(run: Run) -> None:
+def check_independence(run: Evaluation) -> None:
     """Raise if answers vary with the batch: int8 can magnify a float32 rounding difference."""
     bundle, hop = run.bundle, run.manifest.hop
     steps, hops = np.concatenate([each.x for each in run.answers]), -(-_STEPS // hop)

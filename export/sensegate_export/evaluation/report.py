@@ -13,7 +13,7 @@ from sensegate_export.evaluation import figures
 from sensegate_export.evaluation.metrics import binary_scores, format_score
 from sensegate_export.evaluation.mistakes import Mistake, attention_at, worst_mistakes
 from sensegate_export.evaluation.page import page, picture, table, tag
-from sensegate_export.evaluation.run import Run
+from sensegate_export.evaluation.run import Evaluation
 from sensegate_export.evaluation.scoring import match, scores, threshold
 from sensegate_export.evaluation.thresholds import THRESHOLDS, at_threshold, redetect
 from sensegate_export.labelled.intervals import is_dated
@@ -51,7 +51,7 @@ _BY_EVENT = {
 }
 
 
-def write_report(run: Run, data_name: str, out: Path) -> dict[str, float]:
+def write_report(run: Evaluation, data_name: str, out: Path) -> dict[str, float]:
     """Write the folder `out`, and give the scores."""
     out.mkdir(parents=True, exist_ok=True)
     measured = scores(run)
@@ -63,7 +63,7 @@ def write_report(run: Run, data_name: str, out: Path) -> dict[str, float]:
     return measured
 
 
-def _summary(run: Run, measured: Mapping[str, float]) -> Iterator[str]:
+def _summary(run: Evaluation, measured: Mapping[str, float]) -> Iterator[str]:
     manifest = run.manifest
     yield tag(
         "p",
@@ -88,7 +88,7 @@ def _summary(run: Run, measured: Mapping[str, float]) -> Iterator[str]:
             yield tag("p", f"An event counts within {run.tolerance_s:.4g} s of its episode.")
 
 
-def _overview(run: Run, out: Path) -> Iterator[str]:
+def _overview(run: Evaluation, out: Path) -> Iterator[str]:
     if run.manifest.task == "regression":
         yield tag("h2", "Errors")
         yield _saved(figures.agreement(run), out / "errors.png", "Answers against labels")
@@ -108,7 +108,7 @@ def _overview(run: Run, out: Path) -> Iterator[str]:
         yield _saved(figures.threshold_curve(rows, chosen), out / "threshold.png", caption)
 
 
-def _mistakes(run: Run, out: Path) -> Iterator[str]:
+def _mistakes(run: Evaluation, out: Path) -> Iterator[str]:
     mistakes = worst_mistakes(run)
     yield tag("h2", "Worst mistakes")
     if not mistakes:
@@ -120,7 +120,7 @@ def _mistakes(run: Run, out: Path) -> Iterator[str]:
         yield _saved(figure, out / f"mistake-{rank}.png", _caption(run, mistake))
 
 
-def _caption(run: Run, mistake: Mistake) -> str:
+def _caption(run: Evaluation, mistake: Mistake) -> str:
     manifest, each = run.manifest, mistake.answered
     label, y = each.labels[mistake.step], each.played.y[mistake.step]
     if manifest.task == "regression":
@@ -133,7 +133,7 @@ def _caption(run: Run, mistake: Mistake) -> str:
     return f"{each.recording.name} at {_when(mistake.t)}: {what}; wrong for {wrong_s} s"
 
 
-def _log(run: Run) -> Iterator[str]:
+def _log(run: Evaluation) -> Iterator[str]:
     rows = [(name, t, f"fault: {cause}") for name, t, cause in run.faults()]
     if run.manifest.task != "regression":
         names = run.manifest.outputs if run.manifest.task == "multiclass" else ["alarm"]

@@ -26,7 +26,7 @@ class ScoredRecording(NamedTuple):
     labels: Array  # [steps]
 
 
-class Run(NamedTuple):
+class Evaluation(NamedTuple):
     bundle: Bundle
     answers: list[ScoredRecording]
     tolerance_s: float  # how far outside an episode an alarm still answers it
@@ -57,7 +57,7 @@ def run_engine(
     *,
     tolerance_s: float | None = None,
     progress: Callable[[int], None] | None = None,
-) -> Run:
+) -> Evaluation:
     """Pushes one hop of samples at a time, so that the measured delays are those of live use."""
     manifest = bundle.manifest
     check_channels(recordings, manifest)
@@ -79,7 +79,7 @@ def run_engine(
         answers.append(ScoredRecording(recording, own, x, labels_at(recording, own.t, manifest)))
     if tolerance_s is None:
         tolerance_s = max(2.0, 5 / manifest.rate_hz)
-    run = Run(bundle, answers, tolerance_s)
+    run = Evaluation(bundle, answers, tolerance_s)
 
     faults = [f"{name!r}: {cause}" for name, _, cause in run.faults()]
     if not len(run.known()[0]):

@@ -12,11 +12,11 @@ from sensegate.model.manifest import Manifest
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.evaluation import metrics
 from sensegate_export.evaluation.events import Matching, episodes, event_scores, match_events
-from sensegate_export.evaluation.run import Run, ScoredRecording
+from sensegate_export.evaluation.run import Evaluation, ScoredRecording
 from sensegate_export.labelled.steps import labels_at
 
 
-def scores(run: Run) -> dict[str, float]:
+def scores(run: Evaluation) -> dict[str, float]:
     labels, y = run.known()
     task = run.manifest.task
     if task == "regression":
@@ -45,7 +45,7 @@ def threshold(manifest: Manifest) -> float:
     return settings.alarm_above if isinstance(settings, FallSettings) else 0.5
 
 
-def labelled_hours(run: Run) -> float:
+def labelled_hours(run: Evaluation) -> float:
     """The time that has both labels and answers, since only there can an alarm be false."""
     steps = sum(int((~np.isnan(each.labels)).sum()) for each in run.answers)
     return steps / run.manifest.rate_hz / 3600
@@ -54,7 +54,7 @@ def labelled_hours(run: Run) -> float:
 def match(
     recording: Recording,
     events: Sequence[Event | Finding],
-    run: Run,
+    run: Evaluation,
     decided_t: Sequence[float] | None = None,
 ) -> list[Matching]:
     """A recording's alarms against its episodes: of the positive class, or of each class."""
@@ -76,7 +76,7 @@ def match(
     return matchings
 
 
-def _still_on(each: ScoredRecording, run: Run) -> int:
+def _still_on(each: ScoredRecording, run: Evaluation) -> int:
     """Count the episodes that gave no event because the detector was still on from before."""
     kind, _, settings = configure(run.manifest, {})
     changes = [event for event in each.played.events if event.event_type in settings.event_types()]

@@ -12,7 +12,7 @@ from sensegate.core.resampling import gaps
 from sensegate.model.manifest import Manifest
 from sensegate_export.evaluation.events import event_scores
 from sensegate_export.evaluation.metrics import Values
-from sensegate_export.evaluation.run import Run, ScoredRecording
+from sensegate_export.evaluation.run import Evaluation, ScoredRecording
 from sensegate_export.evaluation.scoring import labelled_hours, match
 
 THRESHOLDS = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -29,7 +29,7 @@ def at_threshold(manifest: Manifest, threshold: float) -> dict[str, float]:
     return {"presence": band, "fall": {"threshold": threshold}}.get(configure(manifest, {})[0], {})
 
 
-def redetect(run: Run, settings: Mapping[str, Any]) -> dict[str, float]:
+def redetect(run: Evaluation, settings: Mapping[str, Any]) -> dict[str, float]:
     """Event scores under other settings. The model need not run again, but delays are unknown."""
     matchings = [
         matching
@@ -40,7 +40,7 @@ def redetect(run: Run, settings: Mapping[str, Any]) -> dict[str, float]:
     return {name: value for name, value in found.items() if not name.startswith("delay")}
 
 
-def tune(run: Run) -> dict[str, Any]:
+def tune(run: Evaluation) -> dict[str, Any]:
     """The bundle's detector settings, plus the best threshold and dwell where they give none."""
     manifest = run.manifest
     settings = dict(manifest.detector)

@@ -20,7 +20,7 @@ from sensegate_export.training.schedule import Schedule
 MAX_LOST = 0.02  # the share of real episodes that fine-tuning may lose
 
 
-class Model(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+class NetworkSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     network: str = "streaming"
     hidden: Annotated[int, Meta(ge=2, le=1024)] = 48
     window: Annotated[int, Meta(ge=2, le=1000)] = 40
@@ -45,7 +45,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     data: Folder
     split: Split | None = None
     max_lost: Annotated[float, Meta(ge=0, le=1)] = MAX_LOST
-    model: Model = Model()
+    model: NetworkSettings = NetworkSettings()
     training: Schedule = Schedule()
     detector: dict[str, Any] = {}
     credit: tuple[str, ...] = ()
@@ -53,7 +53,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     def __post_init__(self) -> None:
         if self.base is None and not self.features:
             raise ValueError("give `features`, or a model to fine-tune as `from`")
-        if self.base is not None and (self.model, self.training) != (Model(), Schedule()):
+        if self.base is not None and (self.model, self.training) != (NetworkSettings(), Schedule()):
             raise ValueError("`model` and `training` are for a new model, and don't go with `from`")
         names = self.channels
         if len(set(names)) < len(names):

@@ -16,12 +16,12 @@ from sensegate_export.exporting import export_bundle
 from sensegate_export.networks import NETWORKS, Extended, Network, Normalise
 from sensegate_export.networks.front import WithMagnitude
 from sensegate_export.training.checkpoint import read_checkpoint
-from sensegate_export.training.config import Model
+from sensegate_export.training.config import NetworkSettings
 
 
 class Recipe(Struct, frozen=True, kw_only=True):
     manifest: Manifest
-    model: Model
+    model: NetworkSettings
     mean: list[float]  # of each feature
     scale: list[float]
     label_mean: float = 0.0

@@ -14,7 +14,7 @@ from sensegate.errors import SensegateError
 from sensegate.model.bundle import Bundle
 from sensegate_export.bundling import with_manifest
 from sensegate_export.datasets.recording import Recording
-from sensegate_export.evaluation.run import Run, run_engine
+from sensegate_export.evaluation.run import Evaluation, run_engine
 from sensegate_export.evaluation.scoring import scores, threshold
 from sensegate_export.labelled.spelling import listed
 from sensegate_export.labelled.steps import check_channels
@@ -150,8 +150,8 @@ def _renamed(base: Bundle, config: Config) -> Bundle:
 
 
 def _cross_validated(
-    tuner: Tuner, own: list[Recording], steps: list[HeadSteps], before: Run
-) -> Run:
+    tuner: Tuner, own: list[Recording], steps: list[HeadSteps], before: Evaluation
+) -> Evaluation:
     usable = [index for index, each in enumerate(steps) if len(each.labels)]
     answers = list(before.answers)
     for fold in (usable[start::FOLDS] for start in range(min(FOLDS, len(usable)))):
@@ -162,7 +162,7 @@ def _cross_validated(
     return before._replace(answers=answers)
 
 
-def _side_by_side(part: str, before: Run, after: Run) -> dict[str, Pair]:
+def _side_by_side(part: str, before: Evaluation, after: Evaluation) -> dict[str, Pair]:
     old, new = scores(before), scores(after)
     return {f"{part}.{name}": (old[name], new[name]) for name in _SHOWN[before.manifest.task]}
 

@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from bleak import BleakClient
 
-from sensegate.ble.clock import Clock
+from sensegate.ble.clock import SensorClock
 from sensegate.ble.reader import Device, Prompt, Reader, acceleration
 from sensegate.core.channels import GRAVITY
 from sensegate.core.samples import Samples
@@ -60,7 +60,7 @@ class Bangle(Reader):
 
     def __init__(self, device: Device) -> None:
         super().__init__(device)
-        self._clock = Clock()
+        self._clock = SensorClock()
         self._partial = b""
         self._taken: tuple[int, _Any] | None = None
         self._shown: Prompt | None = None

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sensegate.core.incidents import Answer, IncidentState
 from sensegate.notify.decisions import wording
-from sensegate.notify.decisions.messages import Circle, Message, Person, Urgency, Words
+from sensegate.notify.decisions.messages import Circle, Notification, Person, Urgency, Words
 from sensegate.pipelines.notified import Delivery, Kind
 
 UNDELIVERED_S = 10.0  # a ring that a service hasn't taken by now no longer holds up the next
@@ -116,7 +116,7 @@ class Case(Struct):
                 self.call = Call(self.incident.answer_to, now)
             self.call.advance(circle, now)
 
-    def wanted(self, circle: Circle, now: float) -> Iterator[Message]:
+    def wanted(self, circle: Circle, now: float) -> Iterator[Notification]:
         """Every message that is due, apart from the quiet note."""
         if self.is_ringing(now):
             yield from self._ringing(circle)
@@ -126,7 +126,7 @@ class Case(Struct):
         elif self.answered_at is not None and now - self.answered_at < NEWS_S:
             yield from self._outcome(circle)
 
-    def note(self, circle: Circle, others: int) -> Iterator[Message]:
+    def note(self, circle: Circle, others: int) -> Iterator[Notification]:
         """`others` counts the older cases that wait too, and get no note of their own."""
         words = wording.note(circle.name, self.incident, others)
         raised_again = self.incident.answer_to != self.incident.id
@@ -138,7 +138,7 @@ class Case(Struct):
             words = wording.question(circle.name, self.incident)
             yield from self._once("ask", "", circle.wearer, "urgent", words)
 
-    def record(self, message: Message, delivered: bool, circle: Circle, now: float) -> None:
+    def record(self, message: Notification, delivered: bool, circle: Circle, now: float) -> None:
         assert message.kind
         to, kind = message.to, message.kind
         if delivered and message.key == self._key("ring", "turn", to) and self.call:
@@ -170,7 +170,7 @@ class Case(Struct):
             for each in self.deliveries
         ]
 
-    def _ringing(self, circle: Circle) -> Iterator[Message]:
+    def _ringing(self, circle: Circle) -> Iterator[Notification]:
         call, incident = self.call, self.incident
         if call is None:
             return
@@ -182,7 +182,9 @@ class Case(Struct):
             words = wording.ring(circle.name, incident, rung)
             if contact.name in call.owed:
                 key = self._key("ring", "turn", contact)
-                yield Message(key, contact, "ring", words, "ring", call.rung_at.get(contact.name))
+                yield Notification(
+                    key, contact, "ring", words, "ring", call.rung_at.get(contact.name)
+                )
             elif contact.name in late:
                 yield from self._once("ring", "late", contact, "ring", wording.overtaken(words))
         if circle.wearer:
@@ -192,7 +194,7 @@ class Case(Struct):
                 words = wording.overtaken(words)
                 yield from self._once("ask", "late", circle.wearer, "urgent", words)
 
-    def _outcome(self, circle: Circle) -> Iterator[Message]:
+    def _outcome(self, circle: Circle) -> Iterator[Notification]:
         if not (answer := self.answer()):
             return
         words = wording.outcome(circle.name, self.incident, answer)
@@ -207,9 +209,9 @@ class Case(Struct):
 
     def _once(
         self, kind: Kind, topic: str, to: Person, urgency: Urgency, words: Words
-    ) -> Iterator[Message]:
+    ) -> Iterator[Notification]:
         if (key := self._key(kind, topic, to)) not in self.sent:
-            yield Message(key, to, urgency, words, kind)
+            yield Notification(key, to, urgency, words, kind)
 
     def _key(self, kind: Kind, topic: str, to: Person) -> str:
         return f"{self.incident.answer_to} {kind} {topic} {to.name}"

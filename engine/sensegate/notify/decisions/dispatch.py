@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import get_args
 
-from sensegate.notify.decisions.messages import Message, Urgency
+from sensegate.notify.decisions.messages import Notification, Urgency
 from sensegate.notify.decisions.quota import Service, has_room
 
 FIRST_RETRY_S = 1.0
@@ -17,7 +17,7 @@ _URGENCIES: tuple[Urgency, ...] = get_args(Urgency)
 
 @dataclass(eq=False)
 class Attempt:
-    message: Message
+    message: Notification
     record: Callable[[bool, float], None]
     started: float
 
@@ -41,13 +41,13 @@ class Dispatch:
     def idle(self) -> bool:
         return not self._running
 
-    def failure(self, message: Message) -> str | None:
+    def failure(self, message: Notification) -> str | None:
         """Why the last attempt at this message failed, if it did."""
         failure = self._failures.get((message.to.url, message.key))
         return failure.why if failure else None
 
     def start(
-        self, wanted: Iterable[tuple[Message, Callable[[bool, float], None]]], now: float
+        self, wanted: Iterable[tuple[Notification, Callable[[bool, float], None]]], now: float
     ) -> list[Attempt]:
         for attempt in list(self._running.values()):
             if now - attempt.started > ATTEMPT_S:
@@ -78,7 +78,7 @@ class Dispatch:
             if attempt.started in (counted := self._sent_at.get(self._services[url].server, [])):
                 counted.remove(attempt.started)
 
-    def _may_start(self, message: Message, now: float) -> bool:
+    def _may_start(self, message: Notification, now: float) -> bool:
         url = message.to.url
         failure, service = self._failures.get((url, message.key)), self._services[url]
         if url in self._running or (failure and now < failure.retry_at):
@@ -92,7 +92,7 @@ class Dispatch:
             self._sent_at[service.server] = [*recent, now]
 
 
-def _rank(message: Message) -> tuple[int, float]:
+def _rank(message: Notification) -> tuple[int, float]:
     """Among rings, whoever has waited longest."""
     waited = -math.inf if message.last_rung_at is None else message.last_rung_at
     return _URGENCIES.index(message.urgency), waited

@@ -55,7 +55,7 @@ class Words(NamedTuple):
     without_buttons: str = ""  # added to the body on a service that shows none
 
 
-class Message(NamedTuple):
+class Notification(NamedTuple):
     key: str  # the same for each attempt at this message
     to: Person
     urgency: Urgency

@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from sensegate.core.events import Command
 from sensegate.notify.decisions import buttons, wording
 from sensegate.notify.decisions.dispatch import Attempt, Dispatch
-from sensegate.notify.decisions.messages import Circle, Message, Person
+from sensegate.notify.decisions.messages import Circle, Notification, Person
 from sensegate.notify.decisions.quota import Service
 from sensegate.notify.decisions.troubles import Trouble
 from sensegate.notify.decisions.wearer_watch import Wanted, WearerMemory, WearerWatch, told_by
@@ -203,7 +203,7 @@ class Notifier:
             return "the gateway has stopped publishing" if quiet else None
         return _STATUSES.get(self._status, "the broker has no word of a working gateway")
 
-    def _about_gateway(self, outage: str | None, now: float) -> Iterator[Message]:
+    def _about_gateway(self, outage: str | None, now: float) -> Iterator[Notification]:
         trouble = self.shared.gateway
         if not (trouble.reported or trouble.told):
             return
@@ -219,7 +219,7 @@ class Notifier:
                 yield from trouble.warnings("gateway", [contact], "urgent", words, now)
             yield from trouble.all_clears("gateway", [contact], wording.outage_over(names), now)
 
-    def _addressed(self, message: Message, device: str | None) -> Message:
+    def _addressed(self, message: Notification, device: str | None) -> Notification:
         words, secret = message.words, self.shared.secret
         if not (device and words.buttons):
             return message

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sensegate.notify.decisions.messages import Message
+from sensegate.notify.decisions.messages import Notification
 
 # The share of a limit that may already be used. A person's first ring never waits.
 QUIET_SHARE, REPEAT_SHARE, OTHER_SHARE = 0.4, 0.6, 0.9
@@ -24,13 +24,13 @@ class Service(NamedTuple):
 
 
 def has_room(
-    limits: Sequence[Limit], sent_at: Sequence[float], message: Message, now: float
+    limits: Sequence[Limit], sent_at: Sequence[float], message: Notification, now: float
 ) -> bool:
     """`sent_at` holds the times of the server's recent messages, oldest first."""
     return all(_fits(limit, sent_at, message, now) for limit in limits)
 
 
-def _fits(limit: Limit, sent_at: Sequence[float], message: Message, now: float) -> bool:
+def _fits(limit: Limit, sent_at: Sequence[float], message: Notification, now: float) -> bool:
     used = sum(now - t < limit.seconds for t in sent_at) / limit.messages
     if message.urgency == "quiet":
         return used < QUIET_SHARE

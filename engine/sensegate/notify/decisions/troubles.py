@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from sensegate.notify.decisions.messages import Message, Person, Urgency, Words
+from sensegate.notify.decisions.messages import Notification, Person, Urgency, Words
 
 DAY_S = 86400.0
 MAX_SETTLE_S = 3600.0
@@ -45,25 +45,25 @@ class Trouble(Struct):
 
     def warnings(
         self, subject: str, people: Iterable[Person], urgency: Urgency, words: Words, now: float
-    ) -> Iterator[Message]:
+    ) -> Iterator[Notification]:
         """While it lasts, once a day for each `subject`."""
         if self.reported and self.bad:
             report = f"{subject} {int((now - self.reports[-1]) // DAY_S)}"
             for person in people:
                 if self.told.get(_hashed(person)) != report:
-                    yield Message(report, person, urgency, words)
+                    yield Notification(report, person, urgency, words)
 
     def all_clears(
         self, subject: str, people: Iterable[Person], words: Words, now: float
-    ) -> Iterator[Message]:
+    ) -> Iterator[Notification]:
         """For those who had the warning."""
         if self.ended_at is not None and now - self.ended_at < NEWS_S:
             urgency: Urgency = "quiet" if self.quiet else "normal"
             for person in people:
                 if _hashed(person) in self.told:
-                    yield Message(f"{subject} over", person, urgency, words)
+                    yield Notification(f"{subject} over", person, urgency, words)
 
-    def record(self, message: Message) -> None:
+    def record(self, message: Notification) -> None:
         if message.key.endswith(" over"):
             self.told.pop(_hashed(message.to), None)
         else:

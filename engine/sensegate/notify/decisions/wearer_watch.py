@@ -11,7 +11,7 @@ from sensegate.core.incidents import IncidentState
 from sensegate.core.wear import LOW_BATTERY, RECHARGED
 from sensegate.notify.decisions import wording
 from sensegate.notify.decisions.cases import NEWS_S, Case, Tap
-from sensegate.notify.decisions.messages import Button, Circle, Message, Urgency
+from sensegate.notify.decisions.messages import Button, Circle, Notification, Urgency
 from sensegate.notify.decisions.troubles import Trouble
 from sensegate.pipelines.notified import Delivery
 
@@ -22,7 +22,7 @@ MAX_UNLISTED = 64  # answered cases that the state no longer lists
 MAX_STATE_BYTES = 1 << 20
 
 # A message, and what to call with whether it was delivered, and when.
-Wanted = tuple[Message, Callable[[bool, float], None]]
+Wanted = tuple[Notification, Callable[[bool, float], None]]
 
 
 class _Happening(Struct):
@@ -145,7 +145,7 @@ class WearerWatch:
             if case.deliveries
         }
 
-    def _record(self, case: Case, message: Message, delivered: bool, now: float) -> None:
+    def _record(self, case: Case, message: Notification, delivered: bool, now: float) -> None:
         case.record(message, delivered, self.circle, now)
 
     def _follow(self, incidents: list[IncidentState], now: float) -> None:
@@ -219,7 +219,7 @@ class WearerWatch:
                     low = True
             self.memory.battery.setdefault(int(level), Trouble()).observe(low, 0.0, now)
 
-    def _about_sensor(self, now: float) -> Iterator[Message]:
+    def _about_sensor(self, now: float) -> Iterator[Notification]:
         circle, state, sensor = self.circle, self._state, self.memory.sensor
         subject = (
             f"{circle.settings.device} {'unwatched' if state and state.unwatched else 'blind'}"
@@ -252,8 +252,8 @@ class WearerWatch:
             yield from told_by(trouble, trouble.warnings(subject, people, "normal", words, now))
 
 
-def told_by(trouble: Trouble, messages: Iterator[Message]) -> Iterator[Wanted]:
-    def record(message: Message, delivered: bool, _now: float) -> None:
+def told_by(trouble: Trouble, messages: Iterator[Notification]) -> Iterator[Wanted]:
+    def record(message: Notification, delivered: bool, _now: float) -> None:
         if delivered:
             trouble.record(message)
 

@@ -18,7 +18,7 @@ from sensegate.formats.topic_filters import wildcards
 from sensegate.mqtt.broker import PASSWORD_VARIABLE, Broker
 from sensegate.mqtt.topics import Topics
 from sensegate.tools.doctor import measuring
-from sensegate.tools.doctor.recognising import Trial
+from sensegate.tools.doctor.recognising import FormatTrial
 
 # A shipped model is suggested for a topic that has all the channels of one of its sets.
 _NEEDS: dict[str, list[set[str]]] = {
@@ -32,10 +32,10 @@ Document = dict[str, Any]
 
 
 def prescribe(
-    broker: Broker, prefix: str, trials: dict[str, Trial], heard: Collection[str]
+    broker: Broker, prefix: str, trials: dict[str, FormatTrial], heard: Collection[str]
 ) -> Document | None:
     """None if no shipped model has a use for any topic. `heard` also has the unread topics."""
-    feeds: defaultdict[str, dict[str, Trial]] = defaultdict(dict)
+    feeds: defaultdict[str, dict[str, FormatTrial]] = defaultdict(dict)
     for topic, trial in trials.items():
         for model in _models(topic, trial, prefix):
             feeds[model][topic] = trial
@@ -50,7 +50,7 @@ def prescribe(
     return head | ({} if prefix == "sensegate" else {"prefix": prefix}) | {"pipelines": pipelines}
 
 
-def _models(topic: str, trial: Trial, prefix: str) -> list[str]:
+def _models(topic: str, trial: FormatTrial, prefix: str) -> list[str]:
     """The shipped models to feed. A native topic may have chosen one already."""
     channels = trial.channels
     models = [model for model, sets in _NEEDS.items() if any(need <= channels for need in sets)]
@@ -63,7 +63,9 @@ def _models(topic: str, trial: Trial, prefix: str) -> list[str]:
     return [chosen] if chosen in models else models
 
 
-def _sources(trials: dict[str, Trial], native_root: str, heard: Collection[str]) -> list[Document]:
+def _sources(
+    trials: dict[str, FormatTrial], native_root: str, heard: Collection[str]
+) -> list[Document]:
     """One source for all the topics that are read alike, as far as a filter can say so."""
     groups: defaultdict[str, dict[str, Source]] = defaultdict(dict)
     names = _distinct_names(trials)
@@ -86,7 +88,7 @@ def _sources(trials: dict[str, Trial], native_root: str, heard: Collection[str])
     return [_stated(source) for source in sources]
 
 
-def _for_any_device(topic: str, trial: Trial) -> str:
+def _for_any_device(topic: str, trial: FormatTrial) -> str:
     """The topic with + for the level that names its device, so that the next device is read too."""
     levels = topic.split("/")
     named = [index for index, level in enumerate(levels) if level in trial.devices]
@@ -103,7 +105,7 @@ def _matches_only(topic_filter: str, own: Collection[str], heard: Collection[str
     return all(topic in own or wildcards(topic_filter, topic) is None for topic in heard)
 
 
-def _distinct_names(trials: dict[str, Trial]) -> dict[str, str]:
+def _distinct_names(trials: dict[str, FormatTrial]) -> dict[str, str]:
     """`ann/left` and `bob/left` would both be the device `left`: name them by where they differ."""
     by_device: defaultdict[str, list[list[str]]] = defaultdict(list)
     for topic, trial in trials.items():

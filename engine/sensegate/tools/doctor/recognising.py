@@ -27,7 +27,7 @@ _DISTINCT = ("sensor-logger", "sensor-spot", "senml", "airgradient", "esphome")
 _NATIVE = re.compile(rb'\ASG\x01|"(z|co2|cadence)"\s*:')  # marks of a payload meant as native
 
 
-class Trial(NamedTuple):
+class FormatTrial(NamedTuple):
     """What a source made of one topic's messages."""
 
     source: Source
@@ -49,8 +49,8 @@ class Trial(NamedTuple):
         return found and found + any(samples.t is not None for samples, _ in self.arrivals)
 
 
-def attempt(source: Source, messages: list[Heard]) -> Trial:
-    trial = Trial(source, {}, Counter())
+def attempt(source: Source, messages: list[Heard]) -> FormatTrial:
+    trial = FormatTrial(source, {}, Counter())
     for topic, payload, at, retained in messages:
         parts, refusals = source.read(topic, payload, at)
         for part in parts:
@@ -60,7 +60,7 @@ def attempt(source: Source, messages: list[Heard]) -> Trial:
     return trial
 
 
-def recognise(messages: list[Heard], native_filter: str) -> Trial | None:
+def recognise(messages: list[Heard], native_filter: str) -> FormatTrial | None:
     """The best reading of one topic. It has only refusals if the format is clear but misused."""
     topic, misused = messages[0].topic, None
     for name, preset in PRESETS.items():
@@ -98,7 +98,7 @@ def _named_in(topic: str) -> str | None:
     return None
 
 
-def _rank(trial: Trial, on_native_topic: bool) -> tuple[int, ...]:
+def _rank(trial: FormatTrial, on_native_topic: bool) -> tuple[int, ...]:
     """Sound values come first, then the fewest refusals, the most channels, and a device's id."""
     if not trial.merit:
         return (0,)
@@ -109,7 +109,7 @@ def _rank(trial: Trial, on_native_topic: bool) -> tuple[int, ...]:
     return 1, not doubts, -refused, trial.merit, has_id and not on_native_topic
 
 
-def _guesses(messages: list[Heard]) -> Iterator[Trial]:
+def _guesses(messages: list[Heard]) -> Iterator[FormatTrial]:
     # A key may be no valid path, or name a unit that we don't know.
     with suppress(SensegateError):
         if guess := guess_mapping(messages[0].topic, parse(messages)):
@@ -117,7 +117,7 @@ def _guesses(messages: list[Heard]) -> Iterator[Trial]:
                 yield _completed(mapping, messages)
 
 
-def _completed(mapping: Mapping, messages: list[Heard]) -> Trial:
+def _completed(mapping: Mapping, messages: list[Heard]) -> FormatTrial:
     """Try a mapping, after giving it the rate, the scales and the units that the messages show."""
     trial = attempt(Source(format=mapping), messages)
     if mapping.rate is None and not trial.devices:

@@ -23,7 +23,7 @@ from sensegate.tools.doctor.guessing import offers
 from sensegate.tools.doctor.leaves import Leaf, Steps, leaves
 from sensegate.tools.doctor.measuring import Arrival
 from sensegate.tools.doctor.prescribing import prescribe
-from sensegate.tools.doctor.recognising import Trial, attempt, parse, recognise
+from sensegate.tools.doctor.recognising import FormatTrial, attempt, parse, recognise
 from sensegate.tools.doctor.traffic import Traffic
 
 MAX_LISTED = 20
@@ -71,7 +71,7 @@ def report(traffic: Traffic, broker: Broker, config: Config | None = None) -> st
     return comments + yaml.safe_dump(document, sort_keys=False, default_flow_style=None)
 
 
-def _topic(trial: Trial, min_rate_hz: float) -> Iterator[str]:
+def _topic(trial: FormatTrial, min_rate_hz: float) -> Iterator[str]:
     form = trial.source.format
     yield _row("format", form if isinstance(form, str) else "a mapping, guessed from its keys")
     for device, arrivals in list(trial.devices.items())[:MAX_LISTED]:
@@ -83,7 +83,7 @@ def _topic(trial: Trial, min_rate_hz: float) -> Iterator[str]:
     yield from (_row("refused", each) for each in _refusals(trial))
 
 
-def _unused(trial: Trial | None, messages: list[Heard]) -> list[str]:
+def _unused(trial: FormatTrial | None, messages: list[Heard]) -> list[str]:
     """The values that look like a channel and aren't read as one."""
     form = trial.source.format if trial else None
     found = [] if form == "native" else offers(_leaves(messages[:20]))
@@ -110,7 +110,7 @@ def _leaves(messages: list[Heard]) -> list[dict[Steps, Leaf]]:
     return [leaves(document, subject(messages[0].topic)) for document, _ in parse(messages)]
 
 
-def _rivals(trials: dict[str, Trial]) -> list[str]:
+def _rivals(trials: dict[str, FormatTrial]) -> list[str]:
     """Where two topics give one room the same channel, which of them the config below uses."""
     topics: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for topic, trial in sorted(trials.items(), key=lambda item: rank_sender(0, item[0])):
@@ -156,7 +156,7 @@ def _rate(rate_hz: float | None, needed_hz: float) -> str:
     return f"PROBLEM: {text}; falls need {needed_hz:g} Hz or more" if slow else text
 
 
-def _refusals(trial: Trial) -> list[str]:
+def _refusals(trial: FormatTrial) -> list[str]:
     """An example of each reason."""
     counts = Counter[str]()
     for (reason, _), count in trial.refusals.items():

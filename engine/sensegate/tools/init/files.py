@@ -13,7 +13,7 @@ from sensegate.errors import SensegateError
 from sensegate.mqtt.embedded import HOUSEHOLD_SETTINGS, hash_password
 from sensegate.mqtt.topics import Topics
 from sensegate.tools.init.instructions import instructions
-from sensegate.tools.init.plan import PIPELINE, SENSOR_LOGGER, Plan
+from sensegate.tools.init.plan import PIPELINE, SENSOR_LOGGER, HomePlan
 
 _TOPICS = Topics()
 
@@ -91,7 +91,7 @@ def check_folder(folder: Path) -> None:
         raise SensegateError(f"a service unit can't name {str(folder)!r}: choose a plainer path")
 
 
-def write_home(plan: Plan, check: Callable[[Path], object]) -> None:
+def write_home(plan: HomePlan, check: Callable[[Path], object]) -> None:
     """Write every file, readable by this user alone. None is left if `check` refuses the config."""
     check_folder(plan.folder)
     plan.folder.mkdir(parents=True, exist_ok=True)
@@ -108,7 +108,7 @@ def write_home(plan: Plan, check: Callable[[Path], object]) -> None:
         raise
 
 
-def _files(plan: Plan) -> dict[str, str]:
+def _files(plan: HomePlan) -> dict[str, str]:
     logins = plan.passwords | {w.login: w.password for w in plan.wearers if w.kind != "bluetooth"}
     return {
         ".gitignore": "*\n",  # the folder is often made inside a clone
@@ -123,7 +123,7 @@ def _files(plan: Plan) -> dict[str, str]:
     }
 
 
-def _acl(plan: Plan) -> str:
+def _acl(plan: HomePlan) -> str:
     return _ACL + "".join(
         _WEARABLE_ACL.format(
             login=each.login,
@@ -136,7 +136,7 @@ def _acl(plan: Plan) -> str:
     )
 
 
-def _config(plan: Plan) -> str:
+def _config(plan: HomePlan) -> str:
     pipeline: dict[str, object] = {"model": PIPELINE}
     if apps := [each for each in plan.wearers if each.uses_sensor_logger]:
         pipeline["sources"] = [
@@ -175,7 +175,7 @@ def _config(plan: Plan) -> str:
     return heading + yaml.safe_dump(chosen, sort_keys=False, allow_unicode=True, width=1000)
 
 
-def _mosquitto(plan: Plan) -> str:
+def _mosquitto(plan: HomePlan) -> str:
     address, folder = "0.0.0.0" if plan.lan else "127.0.0.1", plan.folder / "broker"
     lines = [
         "# The gateway starts Mosquitto with this file.",
@@ -197,7 +197,7 @@ def _mosquitto(plan: Plan) -> str:
     return "".join(f"{line}\n" for line in lines) + HOUSEHOLD_SETTINGS
 
 
-def _units(plan: Plan) -> dict[str, str]:
+def _units(plan: HomePlan) -> dict[str, str]:
     sensegate, config = f"{_quoted(sys.executable)} -P -m sensegate", _quoted(plan.config)
     shared = {"user": getpass.getuser(), "folder": _quoted(plan.folder)}
     token, port = _quoted(plan.folder / "web-token"), plan.ports["dashboard"]

@@ -6,15 +6,15 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from sensegate.tools.init.plan import Plan, PlannedWearer
+from sensegate.tools.init.plan import HomePlan, PlannedWearer
 
 
-def instructions(plan: Plan) -> str:
+def instructions(plan: HomePlan) -> str:
     sections = [_phones(plan), *(_sensor(plan, each) for each in plan.wearers), _machine(plan)]
     return "\n".join("".join(f"{line}\n" for line in section) for section in sections)
 
 
-def _phones(plan: Plan) -> Iterator[str]:
+def _phones(plan: HomePlan) -> Iterator[str]:
     people = dict.fromkeys([*(each.person for each in plan.wearers), *plan.contacts])
     yield "PHONES"
     if on_ntfy := [each for each in people if each.topic]:
@@ -28,7 +28,7 @@ def _phones(plan: Plan) -> Iterator[str]:
     )
 
 
-def _sensor(plan: Plan, wearer: PlannedWearer) -> Iterator[str]:
+def _sensor(plan: HomePlan, wearer: PlannedWearer) -> Iterator[str]:
     yield f"SENSOR: {wearer.person.name}"
     if wearer.kind == "bluetooth":
         yield f"The gateway connects to {wearer.address} by itself. It needs the `ble` extra, and"
@@ -54,7 +54,7 @@ def _sensor(plan: Plan, wearer: PlannedWearer) -> Iterator[str]:
     yield f"  Topic: {wearer.topic}"
 
 
-def _machine(plan: Plan) -> Iterator[str]:
+def _machine(plan: HomePlan) -> Iterator[str]:
     script = Path(sys.executable).with_name("sensegate")
     sensegate = (
         _shown(script) if script.exists() else f"{_shown(Path(sys.executable))} -m sensegate"

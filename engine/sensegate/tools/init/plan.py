@@ -51,7 +51,7 @@ class PlannedWearer(NamedTuple):
         return f"{PIPELINE}/{self.login}{'-watch' if self.kind == 'watch' else ''}"
 
 
-class Plan(NamedTuple):
+class HomePlan(NamedTuple):
     folder: Path
     wearers: list[PlannedWearer]
     contacts: list[Recipient]
@@ -75,7 +75,7 @@ def make_plan(
     ntfy: str,
     ping: str | None,
     lan: bool,
-) -> Plan:
+) -> HomePlan:
     """A person is `NAME` or `NAME=URL`. There is a sensor for each wearer, or one for all."""
     ntfy = ntfy_server(ntfy)
     if len(sensors) not in (1, len(wearers)):
@@ -93,7 +93,7 @@ def make_plan(
     ports = {name: _free_port(first) for name, first in FIRST_PORTS.items()}
     passwords = {"sensegate": secrets.token_urlsafe(24), "operator": _typable()}
     token = secrets.token_urlsafe(24)
-    return Plan(folder, planned, people, ntfy, ping, lan, ports, passwords, token)
+    return HomePlan(folder, planned, people, ntfy, ping, lan, ports, passwords, token)
 
 
 def ntfy_server(text: str) -> str:
