@@ -10,8 +10,10 @@ import numpy as np
 
 from sensegate.errors import SensegateError
 from sensegate.formats.mapping import Mapping
+from sensegate.formats.recordings.archives import Content
 from sensegate.formats.recordings.kinds import parse_recording
 from sensegate.formats.recordings.options import Options
+from sensegate.formats.recordings.spool import Spool
 from sensegate.formats.yaml_file import read_yaml
 from tests.formats.recordings.files import START, fit, gpx, sealed, sensor_csv, steady, tcx, zipped
 from tests.formats.recordings.test_wav import riff
@@ -51,7 +53,7 @@ _EXPORT = dict.fromkeys(("Accelerometer.csv", "Gravity.csv", "Location.csv"), _S
 def check_recording(content):
     for options in (Options(), Options(rate_hz=50.0, unit="g"), Options(wanted=["speed", "x"])):
         with suppress(SensegateError):
-            samples = parse_recording(content, "file", options)
+            samples = parse_recording(Content.of(content, "file"), options, Spool())[:]
             assert len(samples) and np.isfinite(samples.t).all() and (np.diff(samples.t) >= 0).all()
             assert not {"latitude", "longitude"} & set(samples.channels)
 

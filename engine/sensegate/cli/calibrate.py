@@ -9,12 +9,13 @@ import msgspec
 import typer
 
 from sensegate.cli.options import Columns, Rate, Unit, column_map
+from sensegate.cli.progress import progress_bar, reading_bar
 from sensegate.core.calibration import Calibration, Outlook, calibrate
 from sensegate.core.channels import AXES
 from sensegate.core.detectors.fall import Placement
 from sensegate.errors import SensegateError
 from sensegate.formats.model_file import load_model
-from sensegate.formats.recordings import read_recording
+from sensegate.formats.recordings import Options, Spool, spool_recording
 
 _DAYS = {"h": 1 / 24, "hour": 1 / 24, "d": 1, "day": 1, "week": 7, "month": 30}
 _BUDGET = re.compile(rf"(\d{{0,9}}\.?\d{{1,9}})\s*(?:/|per)\s*({'|'.join(_DAYS)})")
@@ -40,12 +41,11 @@ def command(
     """Choose a fall threshold for a budget of false alarms, and say what it is expected to cost."""
     per_day = _per_day(budget)
     bundle = load_model(model)
-    columns = column_map(column)
-    recordings = {
-        str(path): read_recording(path, rate_hz=rate, unit=unit, columns=columns, wanted=AXES)
-        for path in files
-    }
-    result = calibrate(bundle, recordings, per_day, placement)
+    options, spool = Options(rate, unit, column_map(column), AXES), Spool()
+    with reading_bar() as show:
+        recordings = {str(path): spool_recording(path, options, spool, show) for path in files}
+    with progress_bar("Replaying twice", 2 * sum(map(len, recordings.values()))) as advance:
+        result = calibrate(bundle, recordings, per_day, placement, advance)
     print(msgspec.json.encode(result).decode() if as_json else _report(result))
     for warning in _warnings(result):
         print(f"Warning: {warning}", file=sys.stderr)

@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from sensegate.cli.progress import progress_bar
+from sensegate.cli.progress import reading_bar
 from sensegate.errors import SensegateError
 from sensegate.formats.model_file import is_yaml
 from sensegate.logs import printable
@@ -36,8 +36,8 @@ def start_log() -> None:
 
 
 def read_with_progress(source: Folder, task: str, channels: Collection[str]) -> Labelled:
-    with progress_bar("Reading", 1.0) as advance:
-        return read_folder(source, task, advance, channels)
+    with reading_bar() as show:
+        return read_folder(source, task, show, channels)
 
 
 def read_recordings(

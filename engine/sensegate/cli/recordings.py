@@ -1,5 +1,6 @@
 """A recording as one model's input. One that gives the model nothing is an error that says why."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,12 +8,12 @@ import numpy as np
 from sensegate.core.channels import AXES
 from sensegate.core.events import iso_time
 from sensegate.core.playback import Played
-from sensegate.core.samples import Samples
 from sensegate.core.settings import StreamSettings
 from sensegate.errors import SensegateError
+from sensegate.formats.recordings import SpooledSamples
 
 
-def model_input(samples: Samples, settings: StreamSettings, path: Path) -> Samples:
+def model_input(samples: SpooledSamples, settings: StreamSettings, path: Path) -> SpooledSamples:
     """The channels that the model reads, provided that they hold what it needs."""
     problems = {name: _problem(samples, name, settings) for name in settings.columns}
     features = settings.manifest.features
@@ -29,42 +30,42 @@ def model_input(samples: Samples, settings: StreamSettings, path: Path) -> Sampl
             f"{', '.join(samples.channels)}. --column CHANNEL=HEADER names another"
         )
     kept = [name for name in settings.used_channels if name in samples.channels]
-    channels = {name: samples.column(name) for name in kept}
-    return Samples(channels, t=samples.t, rate_hz=samples.rate_hz)
+    return replace(samples, columns={name: samples.columns[name] for name in kept})
 
 
-def check_scored(device: str, samples: Samples, played: Played) -> None:
-    if len(played.t):
+def check_scored(device: str, samples: SpooledSamples, played: Played) -> None:
+    if played.steps:
         return
-    t = samples.stamps()
     faults = [event.details for event in played.events if event.event_type == "fault"]
     if faults:
         advice = "; for a file, give its unit, as in --unit g" * (faults[0]["reason"] == "units")
         why = faults[0]["cause"] + advice
     else:
-        why = f"its {len(t)} samples over {t[-1] - t[0]:g} s are too few"
+        why = f"its {len(samples)} samples over {_span_s(samples):g} s are too few"
     raise SensegateError(f"{device}: no sample reached the model: {why}")
 
 
-def summary(device: str, samples: Samples) -> str:
+def summary(device: str, samples: SpooledSamples) -> str:
     """For a recording that gave no event, so that it is clear what was judged."""
-    t = samples.stamps()
     return (
-        f"{device}: no events in {len(t)} samples of {', '.join(samples.channels)}, "
-        f"over {t[-1] - t[0]:.1f} s from {iso_time(float(t[0]))}"
+        f"{device}: no events in {len(samples)} samples of {', '.join(samples.channels)}, "
+        f"over {_span_s(samples):.1f} s from {iso_time(samples.t.item(0))}"
     )
 
 
-def _problem(samples: Samples, name: str, settings: StreamSettings) -> str | None:
+def _span_s(samples: SpooledSamples) -> float:
+    return float(samples.t.item(len(samples) - 1) - samples.t.item(0))
+
+
+def _problem(samples: SpooledSamples, name: str, settings: StreamSettings) -> str | None:
     """Why no value of a channel can reach the model."""
-    values = samples.column(name)
-    values = values[~np.isnan(values)]
-    if not len(values):
+    values = samples.columns.get(name)
+    if values is None or (first := (~np.isnan(values)).find()) is None:
         return "has no values"
     low, high = (limit[settings.columns.index(name)] for limit in (settings.low, settings.high))
-    if ((low <= values) & (values <= high)).any():
+    if ((values >= low) & (values <= high)).any():
         return None
     return (
-        f"is always outside {low:g} to {high:g}, as in {values[0]:g}; "
+        f"is always outside {low:g} to {high:g}, as in {values.item(first):g}; "
         f"name its unit with --column {name}=HEADER:UNIT"
     )

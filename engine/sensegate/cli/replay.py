@@ -1,26 +1,21 @@
 import sys
-from collections.abc import Callable
-from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from sensegate.cli.options import Columns, Rate, Unit, column_map, publish_root
-from sensegate.cli.progress import progress_bar
+from sensegate.cli.progress import progress_bar, reading_bar
 from sensegate.cli.recordings import check_scored, model_input, summary
 from sensegate.core.detectors.base import Trace
 from sensegate.core.engine import Engine
 from sensegate.core.playback import Played, play
-from sensegate.core.samples import Samples
 from sensegate.core.scores import Scores
 from sensegate.errors import SensegateError
 from sensegate.formats.device_ids import device_from_name
 from sensegate.formats.model_file import load_model
-from sensegate.formats.recordings import SUFFIXES, read_recording
-from sensegate.formats.scores_csv import is_scores_file, write_scores
-from sensegate.model.bundle import Bundle
+from sensegate.formats.recordings import SUFFIXES, Options, Spool, SpooledSamples, spool_recording
+from sensegate.formats.scores_csv import ScoresFile, is_scores_file
 from sensegate.mqtt.broker import Broker, connected
 from sensegate.tools.player import publish_recordings
 
@@ -63,17 +58,15 @@ def command(
     if scores:
         _check_scores_file(scores, publish)
     picture = _picture(plot, engine, len(files), publish) if plot else None
-    columns, wanted = column_map(column), engine.settings.used_channels
-    read = partial(read_recording, rate_hz=rate, unit=unit, columns=columns, wanted=wanted)
-    recordings: dict[str, Samples] = {}
-    with progress_bar("Reading", len(files)) as advance:
+    options = Options(rate, unit, column_map(column), engine.settings.used_channels)
+    spool, recordings = Spool(), dict[str, SpooledSamples]()
+    with reading_bar() as show:
         for path in files:
             device = device_from_name(_name(path))
             if device in recordings:
                 raise SensegateError(f"two files would both be the device {device!r}: rename one")
-            reach = _by_fraction(advance)
-            recordings[device] = model_input(read(path, progress=reach), engine.settings, path)
-            reach(1.0)
+            samples = spool_recording(path, options, spool, show)
+            recordings[device] = model_input(samples, engine.settings, path)
 
     total = sum(map(len, recordings.values()))
     if publish:
@@ -82,33 +75,31 @@ def command(
         with connected(Broker.from_url(publish)) as client, progress_bar("Sending", total) as bar:
             publish_recordings(client, by_topic, speed, bar)
         return
-    tap = _Tap(engine.bundle, picture, keep_scores=bool(scores))
+    scores_file = ScoresFile(engine.bundle.manifest.outputs, spool)
+
+    def keep(device: str, trace: Trace) -> None:
+        if picture:
+            picture.keep(device, trace)
+        if scores:
+            scores_file.add(Scores.of(device, trace, engine.bundle))
+
     with progress_bar("Replaying", total) as advance:
-        played = play(engine.bundle, recordings, detector=settings, progress=advance, on_trace=tap)
-    _print_events(played, recordings, engine)
+        played = play(
+            engine.bundle,
+            recordings,
+            detector=settings,
+            progress=advance,
+            on_trace=keep,
+            events_only=not plot,
+        )
+    _print_events(played, recordings)
     if scores:
-        write_scores(scores, engine.bundle.manifest.outputs, chain(*tap.scores.values()))
+        scores_file.save(scores, recordings)
     if plot and picture:
         picture.save(played, engine.bundle.id, plot)
 
 
-class _Tap:
-    """Gives each trace to the picture, and keeps its scores."""
-
-    def __init__(self, bundle: Bundle, picture: "Plot | None", *, keep_scores: bool) -> None:
-        self.scores: dict[str, list[Scores]] = {}
-        self._bundle, self._picture, self._keep_scores = bundle, picture, keep_scores
-
-    def __call__(self, device: str, trace: Trace) -> None:
-        if self._picture:
-            self._picture.keep(device, trace)
-        if self._keep_scores:
-            self.scores.setdefault(device, []).append(Scores.of(device, trace, self._bundle))
-
-
-def _print_events(
-    played: dict[str, Played], recordings: dict[str, Samples], engine: Engine
-) -> None:
+def _print_events(played: dict[str, Played], recordings: dict[str, SpooledSamples]) -> None:
     for result in played.values():
         for event in result.events:
             print(event.to_json())
@@ -124,18 +115,6 @@ def _name(path: Path) -> str:
         return path.resolve().name
     inner = Path(path.stem)
     return inner.stem if inner.suffix.lower() in SUFFIXES else path.stem
-
-
-def _by_fraction(advance: Callable[[float], None]) -> Callable[[float], None]:
-    """A reader reports the fraction done, and a progress bar takes the increase."""
-    reached = 0.0
-
-    def reach(fraction: float) -> None:
-        nonlocal reached
-        advance(fraction - reached)
-        reached = fraction
-
-    return reach
 
 
 def _check_scores_file(path: Path, publish: str | None) -> None:

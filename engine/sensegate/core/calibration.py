@@ -1,7 +1,9 @@
 """A fall threshold for a budget of false alarms, from recordings in which nobody falls."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +11,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from sensegate.core.detectors import configure
+from sensegate.core.detectors.base import Trace
 from sensegate.core.detectors.fall import FallSettings, Placement
 from sensegate.core.detectors.fall_blows import ONE_FALL_S
-from sensegate.core.playback import Played, play
-from sensegate.core.samples import Samples
+from sensegate.core.playback import Played, Recording, play
+from sensegate.core.samples import Array
 from sensegate.errors import SensegateError
-from sensegate.model.bundle import Bundle
+from sensegate.model.bundle import Bundle, Tensor
 from sensegate.model.manifest import Manifest
 
 # A bundle's `scores` hold the share of held-out falls found at each threshold under this prefix.
@@ -44,31 +47,35 @@ class Calibration(Struct, frozen=True):
 
 def calibrate(
     bundle: Bundle,
-    recordings: Mapping[str, Samples],
+    recordings: Mapping[str, Recording],
     per_day: float,
     placement: Placement = "wrist",
+    progress: Callable[[int], None] | None = None,
 ) -> Calibration:
     """The lowest threshold at which the recordings keep the budget.
 
     It is never under that of high sensitivity, nor under the default if they are too short to tell.
+    The recordings are played twice, and `progress` is given each count of samples done.
     """
     _, _, settings = configure(bundle.manifest, {})
     if not isinstance(settings, FallSettings):
         raise SensegateError(f"{bundle.manifest.name} is not a fall model")
     settings = replace(settings, placement=placement)
     worn: dict[str, Any] = {"placement": placement}
-    played = play(bundle, recordings, detector=worn)
+    high = _HighScores(min(settings.levels.high, settings.alarm_above))
+    replay = partial(play, bundle, recordings, progress=progress, events_only=True)
+    played = replay(detector=worn, on_trace=high.keep)
     hours = _hours(played, bundle.manifest)
     hours_needed = _TELLING_ALARMS / per_day * 24
     floor = settings.levels.high if hours >= hours_needed else settings.alarm_above
     apart_s = max(ONE_FALL_S, settings.look_back_s)
-    peaks = [peak for one in played.values() for peak in peak_scores(one, floor, apart_s)]
+    peaks = [peak for one in high.answers() for peak in peak_scores(one, floor, apart_s)]
     peaks.sort(reverse=True)
     allowed = math.floor(per_day * hours / 24)
     threshold = floor
     if len(peaks) > allowed:
         threshold = min(math.floor(peaks[allowed] * 1000 + 1.1) / 1000, _HIGHEST)
-    again = play(bundle, recordings, detector=worn | {"threshold": threshold})
+    again = replay(detector=worn | {"threshold": threshold})
     chosen, default = (
         _outlook(
             at, each, hours, falls_found(bundle.manifest, at) if placement == "wrist" else None
@@ -78,13 +85,29 @@ def calibrate(
     return Calibration(hours, hours_needed, per_day, chosen, default)
 
 
+class _HighScores:
+    """Keeps the few answers that could be an alarm, so that days of others take no memory."""
+
+    def __init__(self, floor: float) -> None:
+        self._floor = floor
+        self._kept: dict[str, list[tuple[Array, Tensor]]] = defaultdict(list)
+
+    def keep(self, device: str, trace: Trace) -> None:
+        if len(rows := np.flatnonzero(trace.y[:, -1] > self._floor)):
+            self._kept[device].append((trace.t[trace.first + rows], trace.y[rows]))
+
+    def answers(self) -> list[Played]:
+        parts = (zip(*kept, strict=True) for kept in self._kept.values())
+        return [Played(np.concatenate(t), np.concatenate(y)) for t, y in parts]
+
+
 def _hours(played: Mapping[str, Played], manifest: Manifest) -> float:
     """The time that the model saw. A faulty sensor's quiet says nothing about a threshold."""
     for name, one in played.items():
         for event in one.events:
             if event.event_type == "fault":
                 raise SensegateError(f"{name} can't be used: {event.details['cause']}")
-    seconds = sum(len(one.t) for one in played.values()) / manifest.rate_hz
+    seconds = sum(one.steps for one in played.values()) / manifest.rate_hz
     if seconds < 60:
         raise SensegateError(
             f"{seconds:.0f} s of samples is too little: record hours of daily life"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 import paho.mqtt.client as mqtt
 
-from sensegate.core.playback import chunks
+from sensegate.core.playback import Recording, chunks
 from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError
 from sensegate.formats import native
@@ -20,7 +20,7 @@ PATIENCE_S = 30.0
 
 def publish_recordings(
     client: mqtt.Client,
-    recordings: Mapping[str, Samples],
+    recordings: Mapping[str, Recording],
     speed: float,
     progress: Callable[[int], None],
 ) -> None:
@@ -39,9 +39,9 @@ def publish_recordings(
         _confirm(sent)
 
 
-def _timetable(topic: str, samples: Samples) -> Iterator[tuple[float, str, Samples]]:
-    start = samples.stamps()[0]
-    for message in chunks(samples, min(MESSAGE_S, MESSAGE_SAMPLES / (samples.rate_hz or 1.0))):
+def _timetable(topic: str, samples: Recording) -> Iterator[tuple[float, str, Samples]]:
+    start = samples[:1].stamps()[0]
+    for message in chunks(samples, MESSAGE_S, MESSAGE_SAMPLES):
         yield float(message.stamps()[-1] - start), topic, message
 
 

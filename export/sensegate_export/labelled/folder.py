@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from msgspec import Struct
 from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError
 from sensegate.formats.recordings import read_labelled, read_recording
+from sensegate.formats.recordings.archives import Progress, no_progress
 from sensegate.formats.recordings.cells import Labels
 from sensegate.formats.recordings.options import Options
 from sensegate_export.datasets.recording import Recording
@@ -51,12 +52,12 @@ class Labelled(NamedTuple):
 def read_folder(
     source: Folder,
     task: str,
-    progress: Callable[[float], None] = lambda share: None,
+    progress: Progress = no_progress,
     channels: Collection[str] = (),
 ) -> Labelled:
     """Every CSV recording at any depth, named by its path there.
 
-    `progress` is called with each one's share of the whole. `channels` are the model's, if known.
+    `progress` is as for `read_recording`. `channels` are the model's, if known.
     """
     files = group_by_recording(_files(source))
     options = Options(source.rate_hz, source.unit, source.columns, channels)
@@ -66,12 +67,11 @@ def read_folder(
         intervals = Intervals(source.intervals, list(files), source.label, needed=needed)
     read = {}
     for name, paths in files.items():
-        samples, labels = _read(paths, options, None if intervals else source.label)
+        samples, labels = _read(paths, options, None if intervals else source.label, progress)
         if intervals:
             read[name] = samples, intervals.words(name, samples.stamps())
         elif labels is not None:
             read[name] = samples, spelling.spell_all(labels)
-        progress(1 / len(files))
 
     seen = {word for _, words in read.values() for word in set(words.tolist())}
     filler = (
@@ -110,14 +110,17 @@ def _files(source: Folder) -> dict[str, Path]:
     return files
 
 
-def _read(paths: list[Path], options: Options, label: str | None) -> tuple[Samples, Labels | None]:
+def _read(
+    paths: list[Path], options: Options, label: str | None, progress: Progress
+) -> tuple[Samples, Labels | None]:
     if len(paths) > 1:
-        return read_sensor_files(paths, options, label)
+        return read_sensor_files(paths, options, label, progress)
     settings: dict[str, Any] = {
         "rate_hz": options.rate_hz,
         "unit": options.unit,
         "columns": options.columns,
         "wanted": options.wanted,
+        "progress": progress,
     }
     if label is None:
         return read_recording(paths[0], **settings), None

@@ -74,7 +74,7 @@ def _owners(files: Column, names: Sequence[str]) -> list[str]:
         by_path[_key(name)].append(name)
         by_stem[_key(name).rpartition("/")[2]].append(name)
     owners = []
-    for row, text in enumerate(files.texts()):
+    for row, text in enumerate(files.texts().tolist()):
         found = by_path.get(_key(text)) or by_stem.get(_key(text), [])
         if len(found) != 1:
             raise files.error(row, f"not one of the recordings {listed(found or names)}")

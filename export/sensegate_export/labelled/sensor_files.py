@@ -9,11 +9,12 @@ import numpy as np
 
 from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError
-from sensegate.formats.recordings.archives import Folder
+from sensegate.formats.recordings.archives import Folder, Progress
 from sensegate.formats.recordings.cells import Labels
 from sensegate.formats.recordings.csv_file import to_samples
 from sensegate.formats.recordings.options import Options
 from sensegate.formats.recordings.sensor_files import sensor_tables
+from sensegate.formats.recordings.spool import Spool
 from sensegate.formats.vocabulary import MOTION_WORDS
 
 _KINDS = {word: kind for kind, words in MOTION_WORDS.items() for word in words}
@@ -42,19 +43,20 @@ def group_by_recording(files: Mapping[str, Path]) -> dict[str, list[Path]]:
 
 
 def read_sensor_files(
-    files: Sequence[Path], options: Options, label: str | None
+    files: Sequence[Path], options: Options, label: str | None, progress: Progress
 ) -> tuple[Samples, Labels | None]:
     """The samples of all the files, and for each the nearest label of the first that has labels."""
     folder = files[0].parent
-    tables = sensor_tables(Folder(folder), [file.name for file in files], options, None)
+    tables = sensor_tables(
+        Folder(folder, progress), [file.name for file in files], options, Spool()
+    )
     if label is None:
-        return to_samples(tables, str(folder), options)[0], None
+        return to_samples(tables, str(folder), options)[0][:], None
     for table in tables:
         if column := table.find(label):
             samples, _ = to_samples(tables, str(folder), options, column.header)
             own, lines = to_samples([table], table.source, options, column.header)
-            labels = column.labels()[table.lines.searchsorted(lines)]
-            nearest = np.interp(samples.stamps(), own.stamps(), np.arange(len(own))).round()
-            return samples, labels[nearest.astype(int)]
+            nearest = np.interp(samples.t.load(), own.t.load(), np.arange(len(own))).round()
+            return samples[:], column.labels_at(lines)[nearest.astype(int)]
     names = " nor ".join(file.name for file in files)
     raise SensegateError(f"{folder}: neither {names} has the column {label!r}")

@@ -75,7 +75,7 @@ def test_an_export_that_was_unzipped(tmp_path):
     assert_array_equal(read_recording(tmp_path).values, [[1, 2, 9.8, 0, 0, 7]] * 5)
 
 
-BOMB = b"\n" * (17 * 2**20)
+BOMB = b"t,x\n" + (b"# " + b"-" * 1021 + b"\n") * (17 * 1024)
 REFUSED = {
     "switch on Gravity": lambda: zipped(METADATA | {"Accelerometer.csv": MOTION}),
     "both 'a/Gyro.csv/x' and 'b/Gyro.csv/x'": lambda: zipped(
@@ -101,5 +101,5 @@ def test_a_refusal_names_the_cause(read, message):
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(archives.MAX_BYTES + 1)
-    with pytest.raises(SensegateError, match="512 MiB"):
+    with pytest.raises(SensegateError, match="64 GiB"):
         read_recording(tmp_path / "huge.csv")

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -157,14 +158,16 @@ def test_a_label_that_is_not_utf8_is_refused(save):
 
 def test_a_table_of_intervals(save):
     table = read_table(save("Falls\nFile;Start (ms);End\na.csv;1500;25.12.2026 12:00\n"))
-    assert table.column("recording", "file").texts() == ["a.csv"]
+    assert table.column("recording", "file").texts().tolist() == ["a.csv"]
     assert read_seconds(table.column("start")) == 1.5
     assert read_seconds(table.column("end")) == START
     assert table.find("label") is None
 
 
-def test_progress_rises_to_the_end_of_a_long_file(read):
-    heard = []
-    samples = read("t,x\n" + "".join(f"{n / 50},1\n" for n in range(25_000)), progress=heard.append)
-    assert len(samples) == 25_000
-    assert heard == sorted(heard) and heard[0] < 0.5 and heard[-1] == 1
+def test_progress_rises_to_the_end_of_a_long_file_and_of_each_column(read):
+    heard = defaultdict(list)
+    content = "t,x\n" + "".join(f"{n / 50},1\n" for n in range(70_000))
+    read(content, progress=lambda what, done: heard[what.rpartition("/")[2]].append(done))
+    assert list(heard) == ["recording", "recording: x", "recording: t"]
+    for done in (heard["recording"], heard["recording: x"]):
+        assert done == sorted(done) and done[0] < 0.5 and done[-1] == 1

@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from dataclasses import replace
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from sensegate.formats.recordings.dates import (
     has_zone,
     is_date,
 )
+from sensegate.formats.recordings.spool import LongArray
 from sensegate.formats.recordings.stamps import (
     UNIX_S,
     UnclearUnitError,
@@ -53,7 +55,7 @@ class Clock(NamedTuple):
     ticks: int  # how often it changes in the table's first rows
 
 
-Read = Callable[[Column, str], Array]  # a column and its unit, to seconds
+Read = Callable[[Column, str], LongArray]  # a column and its unit, to seconds
 
 
 def find_clocks(table: Table, told: str | None, taken: Collection[Column]) -> list[Clock]:
@@ -71,7 +73,7 @@ def find_clocks(table: Table, told: str | None, taken: Collection[Column]) -> li
     return sorted(found, key=lambda clock: (_is_coarse(clock, found), clock.kind))
 
 
-def read_clock(clocks: list[Clock], read: Read) -> tuple[Column, Array] | None:
+def read_clock(clocks: list[Clock], read: Read) -> tuple[Column, LongArray] | None:
     """The first clock that can be read. Raises the error of the best named one if none can."""
     errors: list[SensegateError] = []
     for clock in clocks:
@@ -79,8 +81,7 @@ def read_clock(clocks: list[Clock], read: Read) -> tuple[Column, Array] | None:
             break
         try:
             t = read(clock.column, clock.unit)
-            if np.isnan(t).any():
-                raise clock.column.error(int(np.isnan(t).argmax()), "but each row needs a time")
+            clock.column.refuse(np.isnan(t), "but each row needs a time")
         except SensegateError as error:
             if not clock.meaning.match or not holds_numbers(clock.column):
                 errors.append(error)
@@ -118,10 +119,8 @@ def _kind_of_numbers(head: Column, unit: str) -> tuple[Kind, bool]:
     except SensegateError:
         return Kind.COUNT, False
     convert = conversion("t", unit)
-    with np.errstate(all="ignore"):
-        dated = (convert(values) >= UNIX_S[0]).any() if convert else unix_unit(values)
-        steps = np.diff(values)
-    rises, falls = (steps > 0).sum(), (steps < 0).sum()
+    dated = (values.map(convert) >= UNIX_S[0]).any() if convert else unix_unit(values)
+    rises, falls = (values.diff() > 0).count(), (values.diff() < 0).count()
     return Kind.ABSOLUTE if dated else Kind.COUNT, min(rises, falls) <= 0.1 * max(rises, falls)
 
 
@@ -135,7 +134,7 @@ def _kind_of_date(column: Column, unit: str) -> Kind:
 
 
 def _ticks(column: Column) -> int:
-    cells = column.cells[:HEAD_ROWS]
+    cells = column.cells[:HEAD_ROWS].load()
     return int((cells[1:] != cells[:-1]).sum())
 
 
@@ -160,9 +159,9 @@ def _date_and_time(found: list[Clock], told: Clock | None = None) -> list[Clock]
     time = next((it for it in clocks if _TIME_OF_DAY.fullmatch(it.column.first()[1])), None)
     if not date or not time or (told and told is not date and told is not time):
         return clocks
-    pairs = zip(date.column.cells, time.column.cells, strict=True)
-    cells = (f"{_MIDNIGHT.sub('', day)} {hour}" if hour else "" for day, hour in pairs)
-    column = date.column.rewritten(cells)
+    days = date.column.rewritten(lambda day: f"{_MIDNIGHT.sub('', day)} ").cells
+    cells = days.map(lambda day, hour: np.where(hour == "", "", day + hour), time.column.cells)
+    column = replace(date.column, cells=cells)
     zone = zone_in_header(time.column, "")
     unit = f"{(told and told.unit) or date.unit} {zone or ''}"
     meaning = min(date.meaning, time.meaning, key=lambda it: it.match)
@@ -174,35 +173,35 @@ def _is_bare_date(clock: Clock) -> bool:
     first = clock.column.first()[1]
     if not is_date(first) and not (re.fullmatch(r"20\d{6}", first) and not clock.meaning.match):
         return False
-    days = set(clock.column.cells[:HEAD_ROWS].tolist())
+    days = set(clock.column.cells[:HEAD_ROWS].load())
     return not any(has_clock(_MIDNIGHT.sub("", day)) for day in days)
 
 
-def _is_outpaced(clock: Clock, t: Array, clocks: list[Clock], read: Read) -> bool:
+def _is_outpaced(clock: Clock, t: LongArray, clocks: list[Clock], read: Read) -> bool:
     """A counter can be as large as Unix time, but it doesn't advance with the dates beside it."""
     dates = [it for it in clocks if it.kind is not Kind.COUNT and not holds_numbers(it.column)]
     if not holds_numbers(clock.column) or not dates or dates[0].ticks < 3:
         return False
     with suppress(SensegateError):
         beside = _head_seconds(dates[0], read)
-        steps, other_steps = np.abs(np.diff(t[: len(beside)])), np.abs(np.diff(beside))
+        steps, other_steps = np.abs(t[: len(beside)].diff().load()), np.abs(np.diff(beside))
         usual = other_steps != other_steps.max()  # all but a change to summer time
         usual = usual if other_steps[usual].any() else np.ones_like(usual)
         return not other_steps[usual].sum() / 5 < steps[usual].sum() < other_steps[usual].sum() * 5
     return False
 
 
-def _dated(clock: Clock, t: Array, clocks: list[Clock], read: Read) -> Array:
+def _dated(clock: Clock, t: LongArray, clocks: list[Clock], read: Read) -> LongArray:
     """A fine count beside dates that were rounded to the second keeps their start."""
     if clock.kind is Kind.COUNT:
         for other in clocks:
             if other.kind is not Kind.COUNT and other.ticks and _is_coarse(other, clocks):
                 with suppress(SensegateError):
                     start = _head_seconds(other, read)[0]
-                    return t - t[0] + start if np.isfinite(start) else t
+                    return t - t.item(0) + start if np.isfinite(start) else t
     return t
 
 
 def _head_seconds(clock: Clock, read: Read) -> Array:
     column = clock.column
-    return read(column.rewritten(column.cells[:HEAD_ROWS]), clock.unit)
+    return read(replace(column, cells=column.cells[:HEAD_ROWS]), clock.unit).load()

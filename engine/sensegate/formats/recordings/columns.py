@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-import numpy as np
-
 from sensegate.core.channels import CHANNELS, DEVICE_CHANNELS
 from sensegate.errors import SensegateError
 from sensegate.formats.meanings import Match, Meaning, plain
@@ -105,7 +103,7 @@ def check_no_tie(channel: str, best: Choice, second: Choice) -> None:
     exact_neighbours = one.table is other.table and best.meaning.match is Match.EXACT
     if best.rank != second.rank or (exact_neighbours and best.meaning.order < second.meaning.order):
         return
-    if not np.array_equal(one.cells, other.cells):
+    if len(one.cells) != len(other.cells) or (one.cells != other.cells).any():
         source = one.table.source.removesuffix(f"/{one.table.part}")
         apart = "give each file alone" if one.table.source != other.table.source else "rename one"
         option = f"{channel}={one.title}"

@@ -5,18 +5,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sensegate.core.channels import DEVICE_CHANNELS
-from sensegate.core.samples import Array, Samples
 from sensegate.errors import SensegateError
 from sensegate.formats.meanings import Match, is_position
 from sensegate.formats.recordings.cells import UNNAMED, Column, Table
 from sensegate.formats.recordings.columns import STANDARD, Choice, find_candidates, titles
+from sensegate.formats.recordings.merging import Stamped, merged
 from sensegate.formats.recordings.motion import MotionReader, is_motion
 from sensegate.formats.recordings.options import Options
 from sensegate.formats.recordings.route import position_columns, with_route
 from sensegate.formats.recordings.series import split_series
+from sensegate.formats.recordings.spool import LongArray, SpooledSamples
 from sensegate.formats.recordings.stamps import UNIX_S
 from sensegate.formats.recordings.timing import Clocks
 from sensegate.formats.recordings.values import numbers_or_none, read_values, settle_units
@@ -24,14 +24,10 @@ from sensegate.formats.status_channels import STATUS_CHANNELS
 
 log = logging.getLogger(__name__)
 
-MAX_VALUES = 2**27  # samples times channels, absent ones included
-
-Lines = NDArray[np.intp]
-
 
 def to_samples(
     tables: Sequence[Table], source: str, options: Options, label: str | None = None
-) -> tuple[Samples, Lines]:
+) -> tuple[SpooledSamples, LongArray]:
     """The samples and, given the header of a `label` column, the line that each came from."""
     parts = [part for table in tables for part in split_series(table, options, label)]
     reading = _Reading(parts, options, label)
@@ -53,7 +49,7 @@ class _Reading:
         self._used: dict[Column, Choice] = {}
         self._problems: dict[Column, str] = {}
         self.clocks = Clocks(self._candidates, options, label)
-        self.channels: defaultdict[Table, dict[str, Array]] = defaultdict(dict)
+        self.channels: defaultdict[Table, dict[str, LongArray]] = defaultdict(dict)
 
     def read_motion(self) -> None:
         reader = MotionReader(self._candidates, self.clocks, self._options.unit)
@@ -104,7 +100,7 @@ class _Reading:
     def _names(self) -> set[str]:
         return {name for channels in self.channels.values() for name in channels}
 
-    def reported(self, samples: Samples | None, source: str) -> Samples:
+    def reported(self, samples: SpooledSamples | None, source: str) -> SpooledSamples:
         """Name what looks like a channel and wasn't used. Refuse a recording with nothing else."""
         unused = self._unused()
         if samples is None or set(samples.channels) <= set(DEVICE_CHANNELS):
@@ -143,42 +139,24 @@ class _Reading:
 
 
 def _merged(
-    tables: dict[Table, dict[str, Array]], clocks: Clocks, source: str
-) -> tuple[Samples | None, Lines]:
-    """One row for each time of any table. A channel is absent at the times of the others."""
+    tables: dict[Table, dict[str, LongArray]], clocks: Clocks, source: str
+) -> tuple[SpooledSamples | None, LongArray]:
     tables = {table: channels for table, channels in tables.items() if channels}
     if not tables:
-        return None, np.empty(0, np.intp)
-    if len(tables) == 1:
-        [(table, channels)] = tables.items()
-        t, order = clocks.of(table)
-        return Samples(channels, t=t)[order], table.lines[order]
+        return None, LongArray(0, np.arange)
     _check_one_clock(list(tables), clocks, source)
-    keys = {table: _row_keys(*clocks.of(table)) for table in tables}
-    rows = np.unique(np.concatenate(list(keys.values())))
-    if len(rows) * sum(map(len, tables.values())) > MAX_VALUES:
-        raise SensegateError(f"{source} is over the limit of {MAX_VALUES} values; split it")
-    merged, lines = {}, np.zeros(len(rows), np.intp)
+    parts = []
     for table, channels in tables.items():
-        order = clocks.of(table).order
-        lines[rows.searchsorted(keys[table])] = table.lines[order]
-        latest = keys[table].searchsorted(rows, side="right") - 1
+        t, lines, *columns = clocks.in_order(table, table.lines, *channels.values())
         # Home Assistant saves a state only when it changes, so it stands until the next one.
-        holds = table.find("last_changed") is not None
-        present = (latest >= 0) & (holds | (keys[table][latest] == rows))
-        for name, values in channels.items():
-            merged[name] = np.where(present, values[order][latest], np.nan)
-    return Samples(merged, t=rows.real), lines
-
-
-def _row_keys(t: Array, order: NDArray[np.intp]) -> NDArray[np.complex128]:
-    """Each row's time. The imaginary part counts rows that share one, so that none is lost."""
-    t = t[order]
-    return np.asarray(t + 1j * (np.arange(len(t)) - t.searchsorted(t)))
+        parts.append(Stamped(t, lines, columns, holds=table.find("last_changed") is not None))
+    t, lines, columns, _ = merged(parts, table.spool, source)
+    names = (name for channels in tables.values() for name in channels)
+    return SpooledSamples(t, dict(zip(names, columns, strict=True))), lines
 
 
 def _check_one_clock(tables: list[Table], clocks: Clocks, source: str) -> None:
-    by_kind = {bool(clocks.of(table).t.max() >= UNIX_S[0]): table.part for table in tables}
+    by_kind = {(clocks.of(table) >= UNIX_S[0]).any(): table.part for table in tables}
     if len(by_kind) > 1:
         raise SensegateError(
             f"{source}: the times in {by_kind[True]!r} are dates, and those in {by_kind[False]!r} "

@@ -1,13 +1,15 @@
 """Dates and times of day, in the spellings that people use, to Unix seconds."""
 
 import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 
 import numpy as np
 
 from sensegate.core.samples import Array
-from sensegate.formats.recordings.cells import Column
+from sensegate.formats.recordings.cells import ABSENT, Column, numbered
+from sensegate.formats.recordings.spool import LongArray, Piece, Spool
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 CLOCK_FORMS = ("hh:mm", "mm:ss")
@@ -27,6 +29,13 @@ _DATE = re.compile(
     r"\d\d?[a-z.]* [a-z]{3,9},? \d{4}|[a-z]{3,9} \d\d?[a-z]*,? .*\d{4})"
 )
 _FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|\bat\b|(?<=\d)(?:st|nd|rd|th|t)\b")
+
+_ZEROED = bytes.maketrans(b"123456789", b"0" * 9)
+# In a cell whose digits are all zeroed: the last digit of the seconds, and any fraction.
+_SECONDS = re.compile(
+    rb"(?:(?<![0:+])0{1,3}:00:|(?<=00)[ Tt_]00?([._-])00\1|^0{8}[ Tt_]?0000)0"
+    rb"(?P<digits>0(?:[.,]0{1,12}|[:_]000\b)?)(?!0)"
+)
 
 
 def is_date(cell: str) -> bool:
@@ -48,26 +57,81 @@ def iso_seconds(text: str) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def read_dates(column: Column, form: str = "") -> Array:
+def read_dates(column: Column, form: str = "") -> LongArray:
     """[rows], NaN where absent. `form` is one of DATE_ORDERS or CLOCK_FORMS, if it is known."""
+    spool = column.table.spool
     with suppress(ValueError):
-        return np.fromiter(map(iso_seconds, column.cells), np.float64)
-    seconds = np.full(len(column.cells), np.nan)
-    rows_of_day: dict[str, list[int]] = {}
-    for row, cell in column.filled():
-        day, seconds[row] = _split(column, row, cell[:100].lower(), form)
-        rows_of_day.setdefault(day, []).append(row)
-    if "" not in rows_of_day:
-        for rows, midnight in zip(
-            rows_of_day.values(), _midnights(column, rows_of_day, form), strict=True
-        ):
-            seconds[rows] += midnight
-    elif len(rows_of_day) > 1:
-        raise column.error(rows_of_day[""][0], "which lacks the date that other rows have")
-    else:
-        rows = rows_of_day[""]
-        seconds[rows[1:]] += _DAY_S * np.cumsum(np.diff(seconds[rows]) < -_DAY_S / 2)
-    return seconds
+        return spool.keep(t for t, _ in _parsed(column, lambda _, cell: (iso_seconds(cell), 0)))
+
+    days: dict[str, tuple[int, int]] = {}  # by its text: a day's number, and its first row
+
+    def parse(row: int, cell: str) -> tuple[float, int]:
+        if cell.lower() in ABSENT:
+            return np.nan, 0
+        day, seconds = _split(column, row, cell[:100].lower(), form)
+        if day and day not in days and not _readings(day, told=form in DATE_ORDERS):
+            advice = "write it like 2026-12-25 09:30:00, with any zone like +01:00"
+            raise column.error(row, f"not a date; {advice}")
+        return seconds, days.setdefault(day, (len(days), row))[0]
+
+    seconds, day_numbers = Spool().keep_columns(_parsed(column, parse))
+    first_rows = {day: row for day, (_, row) in days.items()}
+    if "" not in days:
+        midnights = np.array(_midnights(column, first_rows, form) or [0.0])
+        return spool.keep((seconds + day_numbers.map(midnights.take)).pieces())
+    if len(days) > 1:
+        raise column.error(first_rows[""], "which lacks the date that other rows have")
+    return spool.keep(_counted_past_midnight(seconds))
+
+
+def _parsed(
+    column: Column, parse: Callable[[int, str], tuple[float, int]]
+) -> Iterator[tuple[Array, Piece]]:
+    """For each piece, the seconds and the day's number that `parse` gives for a row and its cell.
+
+    At 50 Hz, 500 cells in a row differ only in their last digits. Those digits are read as an
+    array, and `parse` is given the rest once.
+    """
+    for start, text in column.joined_pieces():
+        data, shapes = text.encode(), dict[bytes, int]()
+        cells = np.array(data.split(b"\0"), object)
+        index = numbered(data.translate(_ZEROED).split(b"\0"), shapes)
+        by_shape = np.split(index.argsort(kind="stable"), np.bincount(index).cumsum()[:-1])
+        seconds, days = np.empty(len(cells)), np.empty(len(cells), np.int32)
+        for shape, rows in zip(shapes, by_shape, strict=True):
+            rest = cells[rows].astype(f"S{len(shape) or 1}")
+            seconds[rows] = _take_seconds(rest, shape)
+            firsts = np.flatnonzero(np.append(True, rest[1:] != rest[:-1]))
+            pairs = zip((start + rows[firsts]).tolist(), rest[firsts].tolist(), strict=True)
+            parsed = np.array([parse(row, cell.decode()) for row, cell in pairs])
+            parsed = parsed.repeat(np.diff(firsts, append=len(rows)), axis=0)
+            seconds[rows] += parsed[:, 0]
+            days[rows] = parsed[:, 1]
+        yield seconds, days
+
+
+def _take_seconds(cells: Piece, shape: bytes) -> Array | float:
+    """Zero what `_SECONDS` finds in cells of one shape, and give its value."""
+    if not (match := _SECONDS.search(shape[:100])):
+        return 0.0
+    places = [place for place in range(*match.span("digits")) if shape[place] == ord("0")]
+    characters = cells.view(np.uint8).reshape(len(cells), -1)
+    powers = 10.0 ** np.arange(len(places))[::-1]
+    value: Array = (characters[:, places] - ord("0")) @ powers / powers[0]
+    characters[:, places] = ord("0")
+    return value
+
+
+def _counted_past_midnight(seconds: LongArray) -> Iterator[Array]:
+    """A time of day that goes back by over half a day is on the next one."""
+    before, days = np.array([-np.inf]), 0
+    for piece in seconds.pieces():
+        known = ~np.isnan(piece)
+        before = np.append(before[-1], piece[known])
+        next_day = np.diff(before) < -_DAY_S / 2
+        piece[known] += _DAY_S * (days + next_day.cumsum())
+        days += int(next_day.sum())
+        yield piece
 
 
 def _with_colons(cell: str) -> str:
@@ -100,24 +164,19 @@ def _split(column: Column, row: int, cell: str, form: str) -> tuple[str, float]:
     return day, hours * 3600 + minutes * 60 + seconds + float(f"0.{clock['part'] or 0}")
 
 
-def _midnights(column: Column, rows_of_day: dict[str, list[int]], form: str) -> list[float]:
+def _midnights(column: Column, first_rows: dict[str, int], form: str) -> list[float]:
     """The whole column is read in one order, and only if no other order would do."""
     orders = {form} if form in DATE_ORDERS else set(DATE_ORDERS)
-    readings = []
-    for day, rows in rows_of_day.items():
-        readings.append(_readings(day, told=form in DATE_ORDERS))
-        if not readings[-1]:
-            raise column.error(
-                rows[0], "not a date; write it like 2026-12-25 09:30:00, with any zone like +01:00"
-            )
-        orders &= readings[-1].keys()
-        if not orders:
-            raise column.error(rows[0], "but the rows above have day and month in the other order")
-    for rows, reading in zip(rows_of_day.values(), readings, strict=True):
+    readings = [_readings(day, told=form in DATE_ORDERS) for day in first_rows]
+    by_row = sorted(zip(first_rows.values(), readings, strict=True), key=lambda it: it[0])
+    for row, reading in by_row:
+        if not (orders := orders & reading.keys()):
+            raise column.error(row, "but the rows above have day and month in the other order")
+    for row, reading in by_row:
         if len({reading[order] for order in orders}) > 1:
             first, *others = sorted(orders)
             raise column.error(
-                rows[0],
+                row,
                 f"where the order of day and month is unclear; {column.unit_fix('t', first)} "
                 f"(or {', '.join(others)})",
             )

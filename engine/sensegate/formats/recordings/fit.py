@@ -9,7 +9,7 @@ import numpy as np
 
 from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError
-from sensegate.formats.recordings.table import Progress
+from sensegate.formats.recordings.archives import Content
 from sensegate.formats.recordings.track import Track
 
 MAX_BYTES = 16 * 2**20  # about 100 hours
@@ -37,18 +37,22 @@ def is_fit(content: bytes) -> bool:
     return content[8:12] == b".FIT"
 
 
-def read_fit(content: bytes, source: str, progress: Progress | None = None) -> Samples:
-    if len(content) > MAX_BYTES:
-        raise SensegateError(f"{source} is over the limit of {MAX_BYTES >> 20} MiB for FIT")
-    track, file = Track(source), io.BytesIO(content)
+def read_fit(content: Content) -> Samples:
+    source, file = content.source, io.BytesIO()
+    for chunk in content.chunks():
+        if content.bytes_read > MAX_BYTES:
+            raise SensegateError(f"{source} is over the limit of {MAX_BYTES >> 20} MiB for FIT")
+        file.write(chunk)
+    file.seek(0)
+    track = Track(source)
     sessions: list[tuple[float, str]] = []
     resumed = False
     for name, fields in _messages(file, source):
         if name == "record":
             track.add(_point(fields) | {"t": _stamp(fields.get("timestamp")), "resumed": resumed})
             resumed = False
-            if progress and not len(track) % 1000:
-                progress(file.tell() / len(content))
+            if not len(track) % 1000:
+                content.progress(source, file.tell() / content.bytes_read)
         elif name == "event" and fields.get("event") == "timer":
             resumed |= fields.get("event_type") == "start"
         elif name == "session":

@@ -3,16 +3,16 @@
 import re
 from pathlib import Path
 
-from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError
 from sensegate.formats.meanings import channel_named, motion_named
-from sensegate.formats.recordings.archives import Folder, Zip, gunzipped, is_zip
+from sensegate.formats.recordings.archives import Content, Folder, Zip
 from sensegate.formats.recordings.cells import Table
 from sensegate.formats.recordings.csv_file import to_samples
 from sensegate.formats.recordings.fit import is_fit, read_fit
 from sensegate.formats.recordings.options import Options
 from sensegate.formats.recordings.sensor_files import TABLE_SUFFIXES, sensor_tables
-from sensegate.formats.recordings.table import Progress, parse_table
+from sensegate.formats.recordings.spool import Spool, SpooledSamples
+from sensegate.formats.recordings.table import parse_table
 from sensegate.formats.recordings.tcx_gpx import is_xml, read_xml
 from sensegate.formats.recordings.wav import is_wav, read_wav
 
@@ -33,46 +33,43 @@ _UNREADABLE = {
 }
 
 
-def parse_recording(
-    content: bytes, source: str, options: Options, progress: Progress | None = None
-) -> Samples:
-    if is_zip(content):
-        return _read_archive(Zip(content, source), options, progress)
-    return _read_file(gunzipped(content, source, len(content)), source, options, progress)
+def parse_recording(content: Content, options: Options, spool: Spool) -> SpooledSamples:
+    if content.is_zip:
+        return parse_archive(Zip(content), options, spool)
+    return _parse_file(content, options, spool)
 
 
-def read_folder(folder: Path, options: Options, progress: Progress | None = None) -> Samples:
-    return _read_archive(Folder(folder), options, progress)
+def parse_csv(content: Content, spool: Spool) -> Table:
+    if content.is_zip and len(names := _recordings(archive := Zip(content))) == 1:
+        with archive.open(names[0]) as member:
+            return _only_table(member, spool)
+    return _only_table(content, spool)
 
 
-def parse_csv(content: bytes, source: str, progress: Progress | None = None) -> Table:
-    archive = Zip(content, source) if is_zip(content) else None
-    if archive and len(names := _recordings(archive)) == 1:
-        content = archive.read(names[0])
-    content = gunzipped(content, source, len(content))
-    if is_zip(content) or is_fit(content) or is_xml(content) or is_wav(content):
-        raise SensegateError(f"{source} is not a CSV file, so it has no column of labels")
-    return _table(content, source, progress)
+def _only_table(content: Content, spool: Spool) -> Table:
+    if content.is_zip or any(is_kind(content.head) for is_kind in (is_fit, is_xml, is_wav)):
+        raise SensegateError(f"{content.source} is not a CSV file, so it has no column of labels")
+    return _table(content, spool)
 
 
-def _read_file(content: bytes, source: str, options: Options, progress: Progress | None) -> Samples:
-    if is_fit(content):
-        return read_fit(content, source, progress)
-    if is_xml(content):
-        return read_xml(content, source, progress)
-    if is_wav(content):
-        return read_wav(content, source)
-    return to_samples([_table(content, source, progress)], source, options)[0]
+def _parse_file(content: Content, options: Options, spool: Spool) -> SpooledSamples:
+    if is_fit(content.head):
+        return SpooledSamples.of(read_fit(content), spool)
+    if is_xml(content.head):
+        return SpooledSamples.of(read_xml(content), spool)
+    if is_wav(content.head):
+        return read_wav(content, spool)
+    return to_samples([_table(content, spool)], content.source, options)[0]
 
 
-def _table(content: bytes, source: str, progress: Progress | None) -> Table:
+def _table(content: Content, spool: Spool) -> Table:
     for start, what in _UNREADABLE.items():
-        if re.match(start, content[:300], re.DOTALL):
-            raise SensegateError(f"{source} is {what}")
-    return parse_table(content, source, progress)
+        if re.match(start, content.head[:300], re.DOTALL):
+            raise SensegateError(f"{content.source} is {what}")
+    return parse_table(content, spool)
 
 
-def _read_archive(archive: Zip | Folder, options: Options, progress: Progress | None) -> Samples:
+def parse_archive(archive: Zip | Folder, options: Options, spool: Spool) -> SpooledSamples:
     """One recording in any wrapping, or one with a file for each sensor."""
     source, names = archive.source, _recordings(archive)
     if any(name.endswith("export_cda.xml") for name in archive.names):
@@ -83,14 +80,15 @@ def _read_archive(archive: Zip | Folder, options: Options, progress: Progress | 
     if sounds and options.names("audio"):
         names = sounds
     if len(names) == 1:
-        return _read_file(archive.read(names[0]), source, options, progress)
+        with archive.open(names[0]) as content:
+            return _parse_file(content, options, spool)
     inner = [name.lower().removesuffix(".gz") for name in names]
     if any(name.endswith(_RUN_SUFFIXES) for name in inner) or not (
         any(name.endswith(TABLE_SUFFIXES) for name in inner)
     ):
         advice = "unzip it, and name each" if isinstance(archive, Zip) else "name the files in it"
         raise SensegateError(f"{source} holds {len(names)} recordings; {advice}")
-    return to_samples(sensor_tables(archive, names, options, progress), source, options)[0]
+    return to_samples(sensor_tables(archive, names, options, spool), source, options)[0]
 
 
 def _recordings(archive: Zip | Folder) -> list[str]:

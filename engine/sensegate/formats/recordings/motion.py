@@ -14,9 +14,11 @@ from sensegate.core.channels import AXES, GRAVITY
 from sensegate.core.samples import Array
 from sensegate.formats.recordings.cells import Column, Table
 from sensegate.formats.recordings.columns import Candidates, Choice, check_no_tie
+from sensegate.formats.recordings.merging import interpolated
+from sensegate.formats.recordings.spool import LongArray
 from sensegate.formats.recordings.timing import Clocks
 from sensegate.formats.recordings.track import typical
-from sensegate.formats.recordings.values import read_values
+from sensegate.formats.recordings.values import read_values, typical_of
 
 _BLOCK_ROWS = 50  # a second or two: steps average out over it, and a slow turn doesn't
 
@@ -25,7 +27,7 @@ AxisSet = dict[str, Choice]  # by channel
 
 class Motion(NamedTuple):
     table: Table
-    channels: dict[str, Array]  # each has the table's rows
+    channels: dict[str, LongArray]  # each has the table's rows
     sources: list[Choice]
 
 
@@ -75,18 +77,20 @@ class MotionReader:
             return
         first = _first(axes)
         table, sources = first.column.table, [*axes.values()]
-        xyz, is_linear = self._stacked(axes, table), first.meaning.channel.startswith("linear")
+        xyz, is_linear = self._values(axes, table), first.meaning.channel.startswith("linear")
         if partner := self._gravity_beside(first):
-            gravity = self._stacked(partner, table)
-            scale = GRAVITY if typical(_size(gravity)) < 2 else 1.0  # its size gives the unit
-            with np.errstate(all="ignore"):
-                if is_linear or not typical(_size(xyz - gravity) + 1) < typical(_size(xyz) + 1):
-                    yield _motion(table, (xyz + gravity) * scale, [*sources, *partner.values()])
-                    return
+            gravity = self._values(partner, table)
+            scale = GRAVITY if typical_of(_size(gravity)) < 2 else 1.0  # its size gives the unit
+            pairs = list(zip(xyz, gravity, strict=True))
+            less = _size([own - pull for own, pull in pairs])
+            if is_linear or not typical_of(less + 1) < typical_of(_size(xyz) + 1):
+                total = [own + pull for own, pull in pairs]
+                yield _motion(table, total, scale, [*sources, *partner.values()])
+                return
         one_g = None if is_linear else _one_g(xyz, has_unit=bool(first.unit or self._unit))
         if one_g or partner:
             # In a lone file, a missing unit is left for the engine to report.
-            yield _motion(table, xyz * (GRAVITY / one_g if one_g and table.part else 1), sources)
+            yield _motion(table, xyz, GRAVITY / one_g if one_g and table.part else 1.0, sources)
         else:
             self.problems |= {choice.column: "no gravity" for choice in sources}
 
@@ -120,20 +124,19 @@ class MotionReader:
 
     def _as_given(self, axes: AxisSet) -> Motion:
         table = _first(axes).column.table
-        channels = dict(zip(axes, self._stacked(axes, table).T, strict=True))
+        channels = dict(zip(axes, self._values(axes, table), strict=True))
         return Motion(table, channels, [*axes.values()])
 
-    def _stacked(self, axes: AxisSet, table: Table) -> Array:
-        """[rows, axes], at the times of `table`."""
+    def _values(self, axes: AxisSet, table: Table) -> list[LongArray]:
+        """Each axis, at the times of `table`."""
         columns = []
         for choice in axes.values():
             values = read_values(choice, self._unit)
             if choice.column.table is not table:
-                t, order = self._clocks.of(choice.column.table)
-                with np.errstate(all="ignore"):
-                    values = np.interp(self._clocks.of(table).t, t[order], values[order])
+                t, values = self._clocks.in_order(choice.column.table, values)
+                values = table.spool.keep(interpolated(self._clocks.of(table), t, values))
             columns.append(values)
-        return np.column_stack(columns)
+        return columns
 
 
 def _first(axes: AxisSet) -> Choice:
@@ -148,8 +151,8 @@ def _is_one_device(one: Choice, other: Choice) -> bool:
     return one.told or one.meaning.second_device == other.meaning.second_device
 
 
-def _motion(table: Table, xyz: Array, sources: list[Choice]) -> Motion:
-    return Motion(table, dict(zip(AXES, xyz.T, strict=True)), sources)
+def _motion(table: Table, xyz: list[LongArray], scale: float, sources: list[Choice]) -> Motion:
+    return Motion(table, {axis: it * scale for axis, it in zip(AXES, xyz, strict=True)}, sources)
 
 
 def _alone(ranked: list[Motion]) -> Motion | None:
@@ -159,18 +162,21 @@ def _alone(ranked: list[Motion]) -> Motion | None:
     return ranked[0] if ranked else None
 
 
-def _size(xyz: Array) -> Array:
-    with np.errstate(all="ignore"):
-        return np.asarray(np.linalg.norm(xyz, axis=1))
+def _size(xyz: list[LongArray]) -> LongArray:
+    return xyz[0].map(lambda x, y, z: np.sqrt(x * x + y * y + z * z), *xyz[1:])
 
 
-def _one_g(xyz: Array, *, has_unit: bool) -> float | None:
-    """The value of 1 g, if the axes show a steady pull of that size in m/s², g or mg."""
+def _pulls(xyz: Array) -> Array:
+    """The size of each block's mean, from [rows, axes]."""
     xyz = xyz[(np.abs(xyz) < 1e30).all(axis=1)]
-    if not len(xyz):
-        return None
-    rows = min(len(xyz), _BLOCK_ROWS)
-    pull = typical(_size(xyz[: len(xyz) // rows * rows].reshape(-1, rows, 3).mean(axis=1)))
+    rows = min(len(xyz), _BLOCK_ROWS) or 1
+    means = xyz[: len(xyz) // rows * rows].reshape(-1, rows, 3).mean(axis=1)
+    return np.asarray(np.linalg.norm(means, axis=1))
+
+
+def _one_g(xyz: list[LongArray], *, has_unit: bool) -> float | None:
+    """The value of 1 g, if the axes show a steady pull of that size in m/s², g or mg."""
+    pull = typical(xyz[0].map(lambda *axes: np.column_stack(axes), *xyz[1:]).sample(_pulls))
     sizes = (GRAVITY,) if has_unit else (GRAVITY, 1.0, 1000.0)
-    steady = pull > 0.4 * typical(_size(xyz))
+    steady = pull > 0.4 * typical_of(_size(xyz))
     return next((size for size in sizes if steady and 0.6 < pull / size < 1.8), None)

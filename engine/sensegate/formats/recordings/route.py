@@ -5,6 +5,7 @@ import numpy as np
 from sensegate.core.samples import Array, Samples
 from sensegate.formats.meanings import is_position
 from sensegate.formats.recordings.cells import Column, Table
+from sensegate.formats.recordings.spool import SpooledSamples
 from sensegate.formats.recordings.timing import Clocks
 from sensegate.formats.recordings.track import GAP_S, with_speed_and_distance
 from sensegate.formats.recordings.values import numbers_or_none
@@ -20,14 +21,19 @@ def position_columns(table: Table) -> tuple[Column, Column] | None:
     return (north, east) if north and east else None
 
 
-def with_route(samples: Samples | None, table: Table, clocks: Clocks) -> Samples | None:
-    """Speed from the positions where there is none, also between rows that are far apart."""
+def with_route(
+    samples: SpooledSamples | None, table: Table, clocks: Clocks
+) -> SpooledSamples | None:
+    """Speed from the positions where there is none, also between rows that are far apart.
+
+    This works in memory, as a run is a few hours long.
+    """
     columns = position_columns(table)
-    latitude, longitude = map(numbers_or_none, columns) if columns else (None, None)
-    if latitude is None or longitude is None:
+    north, east = map(numbers_or_none, columns) if columns else (None, None)
+    if north is None or east is None:
         return samples
+    latitude, longitude, t = north.load(), east.load(), clocks.of(table).load()
     scale = _SEMICIRCLE if (np.abs(latitude) > 1e4).any() else 1.0
-    t, _ = clocks.of(table)
     fixes = np.flatnonzero((np.abs(latitude * scale) <= 90) & (np.abs(longitude * scale) <= 360))
     stamps, first = np.unique(t[fixes], return_index=True)
     if len(stamps) < 2:
@@ -35,8 +41,9 @@ def with_route(samples: Samples | None, table: Table, clocks: Clocks) -> Samples
     rows = fixes[first]
     points = {"t": stamps, "latitude": latitude[rows] * scale, "longitude": longitude[rows] * scale}
     track = with_speed_and_distance(points)
-    given = {name: samples.column(name) for name in samples.channels} if samples else {}
-    return _with_speed(samples.stamps() if samples else t[:0], given, track["t"], track["speed"])
+    given = {name: values.load() for name, values in samples.columns.items()} if samples else {}
+    run = _with_speed(samples.t.load() if samples else t[:0], given, track["t"], track["speed"])
+    return SpooledSamples.of(run, table.spool) if run else None
 
 
 def _with_speed(t: Array, given: dict[str, Array], track_t: Array, speed: Array) -> Samples | None:

@@ -1,6 +1,7 @@
 """A column of times to seconds. Its unit is inferred only where just one unit is possible."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
@@ -11,6 +12,8 @@ from sensegate.core.samples import MAX_STAMP_S, Array
 from sensegate.errors import SensegateError
 from sensegate.formats.recordings.cells import Column, is_number
 from sensegate.formats.recordings.dates import CLOCK_FORMS, has_zone, read_dates
+from sensegate.formats.recordings.sorting import sorted_by
+from sensegate.formats.recordings.spool import LongArray, Spool
 from sensegate.formats.vocabulary import conversion, unit_names
 
 _PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -34,25 +37,26 @@ def read_seconds(column: Column, unit: str = "s") -> Array:
     Numbers are in the header's unit; failing that Unix time in any unit; failing that `unit`.
     """
     if not holds_numbers(column):
-        return read_stamps(column, column.unit)
+        return read_stamps(column, column.unit).load()
     stated = column.unit if conversion("t", column.unit) else ""
-    return read_stamps(column, stated or unix_unit(column.numbers()) or unit)
+    return read_stamps(column, stated or unix_unit(column.numbers()) or unit).load()
 
 
-def read_stamps(column: Column, unit: str, *, motion: bool = False, slow: bool = False) -> Array:
+def read_stamps(
+    column: Column, unit: str, *, motion: bool = False, slow: bool = False
+) -> LongArray:
     """As `read_seconds`, but bare numbers that may be in several units are refused.
 
     `motion` and `slow` say that the rows hold acceleration, or only room and run channels.
     """
     if not holds_numbers(column):
-        return _from_zone(read_dates(column, _form(unit)), zone_in_header(column, unit))
+        local, zone = read_dates(column, _form(unit)), zone_in_header(column, unit)
+        return column.table.spool.keep(_from_zone(local, zone)) if zone else local
     values = column.numbers()
     convert = conversion("t", unit) or conversion("t", _evident_unit(column, values, motion, slow))
     assert convert is not None
-    with np.errstate(over="ignore", invalid="ignore"):
-        seconds = convert(values)
-    if (far := np.abs(seconds) >= MAX_STAMP_S).any():
-        raise column.error(int(far.argmax()), "too far off to be a time")
+    seconds = values.map(convert)
+    column.refuse(np.abs(seconds) >= MAX_STAMP_S, "too far off to be a time")
     return seconds
 
 
@@ -81,37 +85,39 @@ def zone_in_header(column: Column, unit: str) -> tzinfo | None:
     return None
 
 
-def _from_zone(local: Array, zone: tzinfo | None) -> Array:
+def _from_zone(dates: LongArray, zone: tzinfo) -> Iterator[Array]:
     """Unix seconds. The hour that winter time repeats is the second once the rows go back."""
-    dated = (local >= UNIX_S[0]) & (local < UNIX_S[1])
-    if zone is None or not dated.any():
-        return local
-    went_back_at = np.fmax.accumulate(np.where(np.diff(local, prepend=0) < 0, local, -np.inf))
-    is_second = local - went_back_at < 3600
-    keys, index = np.unique((local // 900 * 2 + is_second)[dated], return_inverse=True)
-    moments = (datetime.fromtimestamp(key // 2 * 900, UTC) for key in keys.tolist())
-    offsets = [
-        (moment.replace(tzinfo=zone, fold=int(key % 2)).utcoffset() or timedelta()).total_seconds()
-        for moment, key in zip(moments, keys.tolist(), strict=True)
-    ]
-    local[dated] -= np.array(offsets)[index]
-    return local
+    before, went_back_at = 0.0, np.array([-np.inf])
+    for local in dates.pieces():
+        dated = (local >= UNIX_S[0]) & (local < UNIX_S[1])
+        went_back = np.where(np.diff(local, prepend=before) < 0, local, went_back_at[-1])
+        before, went_back_at = local[-1], np.fmax.accumulate(went_back).clip(went_back_at[-1])
+        is_second = local - went_back_at < 3600
+        keys, index = np.unique((local // 900 * 2 + is_second)[dated], return_inverse=True)
+        offsets = [_offset_s(key // 2 * 900, int(key % 2), zone) for key in keys.tolist()]
+        local[dated] -= np.array(offsets)[index]
+        yield local
 
 
-def unix_unit(values: Array) -> str | None:
+def _offset_s(local: float, fold: int, zone: tzinfo) -> float:
+    moment = datetime.fromtimestamp(local, UTC).replace(tzinfo=zone, fold=fold)
+    return (moment.utcoffset() or timedelta()).total_seconds()
+
+
+def unix_unit(values: LongArray) -> str | None:
     middle = _middle(values)
     units = (u for u, count in _PER_SECOND.items() if UNIX_S[0] <= middle / count < UNIX_S[1])
     return next(units, None)
 
 
-def _middle(values: Array) -> float:
-    finite = np.sort(values[np.isfinite(values)])
+def _middle(values: LongArray, above: float = -np.inf) -> float:
+    finite = np.sort(values.sample(lambda piece: piece[(piece > above) & (piece < np.inf)]))
     return float(finite[len(finite) // 2]) if len(finite) else 0.0
 
 
-def _evident_unit(column: Column, values: Array, motion: bool, slow: bool) -> str:
-    with np.errstate(over="ignore", invalid="ignore"):
-        step = _middle(np.diff(np.unique(values)))
+def _evident_unit(column: Column, values: LongArray, motion: bool, slow: bool) -> str:
+    finite = values.where(np.isfinite(values))
+    step = _middle(sorted_by(finite, [finite], Spool())[0].diff(), above=0.0)
     unix = unix_unit(values)
     # A count since boot can look like Unix time in a coarser unit, but motion is never that slow.
     if unix and not (motion and step / _PER_SECOND[unix] > 600):

@@ -1,28 +1,32 @@
 """CSV text to a table: finds the separator and the header, and skips what isn't a row."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
-from itertools import islice
+import string
+from collections.abc import Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from sensegate.errors import SensegateError
 from sensegate.formats.meanings import Match, recognise
-from sensegate.formats.recordings.cells import ABSENT, UNNAMED, Cells, Table, unescape_formula
+from sensegate.formats.recordings.archives import Content
+from sensegate.formats.recordings.cells import ABSENT, UNNAMED, Table, unescape_formula
 from sensegate.formats.recordings.dates import is_date
+from sensegate.formats.recordings.spool import Piece, Spool
 from sensegate.formats.vocabulary import is_unit
 
-Progress = Callable[[float], object]  # is called with the fraction done, from 0 to 1
+Row = tuple[int, list[str]]  # its line, and its cells
 
 MAX_COLUMNS = 1000
 MAX_LINE_BYTES = 64 * 1024
 MAX_TITLE_ROWS = 100
 
 _SEPARATORS = ",;\t|"
-_BLOCK_CELLS = 20_000
+_BLOCK_ROWS = 512
 _VALUE = re.compile(r"[-+−]?[.,]?\d[\d\s.,:/'+\-eETZ]*")
 
 # Excel's #N/A and ####, and a row number such as #12, are not comments.
@@ -38,18 +42,17 @@ class _Layout(NamedTuple):
     samples_above: int  # rows of nothing else
 
 
-def parse_table(content: bytes, source: str, progress: Progress | None = None) -> Table:
-    _check_text(content, source)
-    layout = _find_layout(content, source)
+def parse_table(content: Content, spool: Spool) -> Table:
+    source, lines = content.source, chain.from_iterable(_lines(content))
+    head = list(islice(lines, MAX_TITLE_ROWS + 2))
+    layout = _find_layout("".join(head)[: 2 * MAX_LINE_BYTES - 1], source)
     headers = [" ".join(unescape_formula(cell.lstrip("#")).split()) for cell in layout.row]
     if len(headers) > MAX_COLUMNS or max(map(len, headers)) > 200:
         raise SensegateError(
             f"{source} is over the limit of {MAX_COLUMNS} columns, or 200 characters in a name"
         )
-    file = io.BytesIO(content)
-    text = _text(file)  # kept, since it would close the file
-    rows = _rows(text, layout, source)
-    start = list(islice(rows, 2))
+    rows = _rows(chain(head[layout.line :], lines), layout, source)
+    start = [(line, _trimmed(row)) for line, row in islice(rows, 2)]
     if start and _is_units_row(start[0][1]):
         units = start.pop(0)[1]
         for index, unit in enumerate(units[: len(headers)]):
@@ -61,39 +64,32 @@ def parse_table(content: bytes, source: str, progress: Progress | None = None) -
     if (place := _headless_column(start[0][1], headers)) is not None:
         headers.insert(place, "")
     headers = [header or f"{UNNAMED}{number}" for number, header in enumerate(headers, 1)]
-
-    blocks: list[Cells] = []
-    lines = []
-    while block := start + list(islice(rows, _BLOCK_CELLS // len(headers))):
-        start = []
-        blocks.append(_block(block, len(headers), source))
-        lines.append(np.array([line for line, _ in block]))
-        if len(blocks) * _BLOCK_CELLS > 4 * len(content) + 1_000_000:
-            raise SensegateError(f"{source}: most rows are far shorter than the header")
-        if progress:
-            progress(file.tell() / len(content))
-    cells = [np.concatenate([block[:, i] for block in blocks]) for i in range(len(headers))]
-    return Table(source, layout.separator, headers, cells, np.concatenate(lines))
+    numbers, *cells = spool.keep_columns(_blocks(chain(start, rows), len(headers), content))
+    return Table(source, layout.separator, headers, cells, numbers, spool, content.progress)
 
 
-def _text(file: io.BytesIO) -> io.TextIOWrapper:
-    # A byte that isn't UTF-8 becomes U+FFFD. That is never a digit, and `Column.texts` refuses it.
-    return io.TextIOWrapper(file, "utf-8-sig", errors="replace", newline="")
-
-
-def _check_text(content: bytes, source: str) -> None:
-    if not content or content.isspace():
+def _lines(content: Content) -> Iterator[list[str]]:
+    """The lines of each chunk, with their ends."""
+    source, rest = content.source, ""
+    if not content.head.strip():
         raise SensegateError(f"{source} is empty")
-    if b"\0" in content:
-        raise SensegateError(f"{source} is not UTF-8 text; if it is a table, save it as CSV UTF-8")
-    for start in range(0, len(content) - MAX_LINE_BYTES, MAX_LINE_BYTES):
-        if all(content.find(end, start, start + MAX_LINE_BYTES) < 0 for end in (b"\n", b"\r")):
+    # A byte that isn't UTF-8 becomes U+FFFD. That is never a digit, and `Column.texts` refuses it.
+    for text in codecs.iterdecode(content.chunks(), "utf-8-sig", "replace"):
+        if "\0" in text:
+            raise SensegateError(
+                f"{source} is not UTF-8 text; if it is a table, save it as CSV UTF-8"
+            )
+        lines = io.StringIO(rest + text, newline="").readlines()
+        if max(map(len, lines)) > MAX_LINE_BYTES:
             raise SensegateError(f"{source} has a line over the limit of {MAX_LINE_BYTES} bytes")
+        rest = lines.pop()  # it may go on in the next chunk
+        yield lines
+    yield [rest]
 
 
-def _find_layout(content: bytes, source: str) -> _Layout:
+def _find_layout(text: str, source: str) -> _Layout:
     """The row and separator that make the best header; the earliest of equals."""
-    head = list(islice(_text(io.BytesIO(content[: 2 * MAX_LINE_BYTES - 1])), MAX_TITLE_ROWS + 2))
+    head = io.StringIO(text, newline="").readlines()
     layouts = [layout for separator in _SEPARATORS for layout in _layouts(head, separator)]
     # Any title contains spaces, so a space is the separator only if nothing else is.
     if not any(len(it.row) > 1 and it.width_below > 1 for it in layouts):
@@ -135,17 +131,18 @@ def _trimmed(row: list[str]) -> list[str]:
     return row
 
 
-def _rows(text: io.TextIOWrapper, layout: _Layout, source: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row and its line, less empty rows, comments, totals and repeats of the header."""
-    lines = islice(text, layout.line, None)
+def _rows(lines: Iterator[str], layout: _Layout, source: str) -> Iterator[Row]:
+    """The rows, less empty ones, comments, totals and repeats of the header."""
     # A lone column has no separator, so a comma in it belongs to a number.
     separator = layout.separator if len(layout.row) > 1 else ";"
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     header, first = layout.row, layout.line + 1
     line = first
+    # No row that starts with one of these is skipped, which spares most rows the checks.
+    plain = set(string.digits + string.ascii_letters + "+-") - {"t", "T", header[0][:1]}
     try:
         for row in reader:
-            usual = row and row[0][:1].isdigit() and row[-1][-1:].isdigit() and row != header
+            usual = row and row[0][:1] in plain
             if usual or (_trimmed(row) and row != header and not _SKIPPED_ROW.fullmatch(row[0])):
                 yield line, row
             line = first + reader.line_num
@@ -169,15 +166,24 @@ def _headless_column(row: list[str], headers: list[str]) -> int | None:
     return next((i for i in (0, len(headers)) if is_date(row[i]) and not has_clock), None)
 
 
-def _block(rows: list[tuple[int, list[str]]], width: int, source: str) -> Cells:
-    """[rows, width]"""
-    for line, row in rows:
-        if len(row) > width:
-            raise SensegateError(
-                f"{source}, line {line} has {len(row)} cells under {width} names; "
-                "name each column, and quote any cell that holds the separator"
-            )
-        if len(row) < width:
-            row += [""] * (width - len(row))
-    cells = [cell.strip() for _, row in rows for cell in row]
-    return np.array(cells, np.dtypes.StringDType()).reshape(-1, width)
+def _blocks(rows: Iterator[Row], width: int, content: Content) -> Iterator[list[Piece | list[str]]]:
+    """A few hundred rows at a time: their lines, and then each column's cells."""
+    count = 0
+    while True:
+        lines, cells = [], []
+        for line, row in islice(rows, _BLOCK_ROWS):
+            if len(row) != width:
+                if len(_trimmed(row)) > width:
+                    raise SensegateError(
+                        f"{content.source}, line {line} has {len(row)} cells under {width} names; "
+                        "name each column, and quote any cell that holds the separator"
+                    )
+                row += [""] * (width - len(row))
+            lines.append(line)
+            cells += row
+        if not lines:
+            return
+        if (count := count + len(cells)) > 4 * content.bytes_read + 1_000_000:
+            raise SensegateError(f"{content.source}: most rows are far shorter than the header")
+        cells = [*map(str.strip, cells)]
+        yield [np.array(lines), *(cells[column::width] for column in range(width))]

@@ -5,13 +5,13 @@ from xml.parsers import expat
 
 from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError
+from sensegate.formats.recordings.archives import Content
 from sensegate.formats.recordings.dates import iso_seconds
-from sensegate.formats.recordings.table import Progress
 from sensegate.formats.recordings.track import Track
 
 MAX_NESTING = 32
+MAX_TAG_BYTES = 2**20
 
-_CHUNK_BYTES = 256 * 1024
 _START = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?=<[?!A-Za-z])")
 _POINTS = ("trackpoint", "trkpt")
 _FIELDS = {
@@ -36,17 +36,17 @@ def is_xml(content: bytes) -> bool:
     return bool(_START.match(content))
 
 
-def read_xml(content: bytes, source: str, progress: Progress | None = None) -> Samples:
+def read_xml(content: Content) -> Samples:
+    source, given = content.source, 0
     reader = _Reader(source)
-    # Strava's TCX has white space before the declaration, which XML forbids.
-    first = content.index(b"<")
     try:
-        for start in range(first, len(content), _CHUNK_BYTES):
-            reader.parser.Parse(content[start : start + _CHUNK_BYTES])
-            if start - first - reader.parser.CurrentByteIndex > 4 * _CHUNK_BYTES:
+        for chunk in content.chunks():
+            # Strava's TCX has white space before the declaration, which XML forbids.
+            chunk = chunk if given else chunk[chunk.index(b"<") :]
+            reader.parser.Parse(chunk)
+            if given - reader.parser.CurrentByteIndex > MAX_TAG_BYTES:
                 raise reader.error("a tag or comment is over the limit of 1 MiB")
-            if progress:
-                progress(start / len(content))
+            given += len(chunk)
         reader.parser.Parse(b"", True)
     except SensegateError:
         raise

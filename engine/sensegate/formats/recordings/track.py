@@ -69,7 +69,7 @@ class Track:
         says_run = any("run" in sport.lower() for sport in sports)
         if typical(points["speed"]) > _FASTEST_SPEED and not says_run:
             raise SensegateError(f"{self.source} names no sport on foot, and is too fast for one")
-        points["cadence"] = steps_per_minute(points["cadence"], points["speed"])
+        points["cadence"] = _steps_per_minute(points["cadence"], points["speed"])
         # A watch writes zeros for a sensor that it doesn't have.
         channels = {name: points[name] for name in _KEPT if np.nan_to_num(points[name]).any()}
         if "cadence" not in channels and "speed" not in channels:
@@ -97,11 +97,14 @@ def typical(values: Array) -> float:
     return float(np.median(moving)) if moving.size else math.nan
 
 
-def steps_per_minute(cadence: Array, speed: Array) -> Array:
+def counts_both_feet(typical_cadence: float, typical_speed: float) -> bool:
     """Most run files count one leg's steps, which never reach 120 a minute. A few count both."""
-    both = typical(cadence) >= (100 if typical(speed) < 1.9 else 120)
+    return typical_cadence >= (100 if typical_speed < 1.9 else 120)
+
+
+def _steps_per_minute(cadence: Array, speed: Array) -> Array:
     with np.errstate(over="ignore"):
-        return cadence if both else cadence * 2
+        return cadence if counts_both_feet(typical(cadence), typical(speed)) else cadence * 2
 
 
 def _on_foot(sports: list[str], source: str) -> list[bool]:
