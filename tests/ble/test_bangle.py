@@ -98,6 +98,13 @@ def test_a_held_button_calls_and_pressing_again_does_not_cancel_that(start):
     assert sent(watch.do(["time", 20], ["button", True], ["button", False]), "ok") == [["n1"]]
 
 
+def test_a_call_that_is_let_go_too_soon_is_not_taken_for_ok(start):
+    watch = start()
+    show(watch, asking="f1")
+    text = watch.do(["time", 20], ["button", True], ["time", 21.7], ["button", False], ["time", 25])
+    assert (sent(text, "ok"), sent(text, "sos")) == ([], [])
+
+
 def test_a_call_out_of_range_says_so_and_outlasts_a_reboot(start):
     watch = start()
     watch.do(["link", False], ["button", True], ["time", 12])
@@ -148,18 +155,19 @@ def test_a_blow_out_of_range_reaches_the_bridge_whole_and_in_its_place(start, mo
 
 
 @pytest.mark.parametrize(
-    ("stages", "down", "prompt"),
+    ("stages", "flag", "prompt"),
     [
-        (["cancelled"], False, Prompt()),
-        (["asking"], False, Prompt(stream=True, asking="0")),
-        (["closed", "waiting"], False, Prompt(asking="1")),
-        (["needs_help"], True, Prompt(stream=True, calling="0")),
+        (["cancelled"], "worn", Prompt()),
+        ([], "wants_samples", Prompt(stream=True)),
+        (["asking"], "wants_samples", Prompt(stream=True, asking="0")),
+        (["closed", "waiting"], "worn", Prompt(asking="1")),
+        (["needs_help"], "down", Prompt(stream=True, calling="0")),
     ],
 )
-def test_the_prompt_follows_the_state(stages, down, prompt):
+def test_the_prompt_follows_the_state(stages, flag, prompt):
     incidents = [
         {"id": "a", "stage": stage, "events": [], "answer_to": str(index)}
         for index, stage in enumerate(stages)
     ]
-    assert read_prompt(json.dumps({"down": down, "incidents": incidents}).encode()) == prompt
+    assert read_prompt(json.dumps({flag: True, "incidents": incidents}).encode()) == prompt
     assert read_prompt(b"") == Prompt()

@@ -185,7 +185,9 @@ def test_a_lesson_spares_the_question_but_never_ends_the_watch(stays_down):
         ["cancelled"],
         False,
     )
-    wearer.until(140)
+    # Or a wearable that sends only bursts would fall silent, and that would call for help.
+    assert wearer.state["wants_samples"]
+    assert not wearer.until(140).state["wants_samples"]
     assert wearer.calls() == [("down", 80)] * stays_down
     assert (len(wearer.of("fall")), wearer.state["down"]) == (1 + stays_down, stays_down)
     assert len(wearer.of("got_up")) == 1

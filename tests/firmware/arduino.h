@@ -47,6 +47,7 @@ extern struct M5Unified {
   struct {
     bool wasHold() const;
     bool wasClicked() const;
+    bool wasReleaseFor(uint32_t ms) const;
     void setHoldThresh(uint32_t);
   } BtnA;
   struct { int32_t getBatteryLevel(); } Power;

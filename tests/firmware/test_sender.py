@@ -118,17 +118,18 @@ def test_a_fall_waits_in_the_outbox_through_a_long_outage(library, falling):
 
 
 @pytest.mark.parametrize("indent", [None, 2])
-@pytest.mark.parametrize("down", [False, True])
+@pytest.mark.parametrize("flag", ["down", "wants_samples", "worn"])
 @pytest.mark.parametrize(
-    "stages", [[], ["asking"], ["needs_help", "asking"], ["cancelled", "waiting"], ["acknowledged"]]
+    "stages", [[], ["asking"], ["needs_help", "asking"], ["cancelled", "waiting"]]
 )
-def test_the_c_reads_a_state_as_the_bridge_does(library, stages, down, indent):
+def test_the_c_reads_a_state_as_the_bridge_does(library, stages, flag, indent):
     decoys = [{"stage": "needs_help", "down": True, "by": '"}], "down": true, \\'}]
     incidents = [
         {"id": "a", "stage": stage, "down": True, "events": decoys, "answer_to": f"id{index}"}
         for index, stage in enumerate(stages)
     ]
-    state = {"cause": "down", "alarm": decoys[0], "incidents": incidents, "down": down}
+    state = {"cause": "down", "alarm": decoys[0], "incidents": incidents, "down": False}
+    state |= {"wants_samples": False, flag: True}
     payload, sender = (
         json.dumps(state, indent=indent).encode(),
         ctypes.create_string_buffer(1 << 16),
@@ -136,6 +137,7 @@ def test_the_c_reads_a_state_as_the_bridge_does(library, stages, down, indent):
     for size in range(len(payload) + 1):  # and none of its beginnings is read past its end
         library.sensegate_fall_sender_state(sender, payload, ctypes.c_size_t(size))
     found, expected = Prompt.from_buffer(sender), read_prompt(payload)
+    assert found.stream == (flag != "worn")
     assert (found.stream, found.asking, found.calling, found.answer_to.decode()) == (
         expected.stream,
         bool(expected.asking),

@@ -134,6 +134,7 @@ class MqttUplink(Uplink):
 class _State(msgspec.Struct):
     incidents: list[IncidentState] = []
     down: bool = False
+    wants_samples: bool = False
 
 
 def read_prompt(state: bytes) -> Prompt:
@@ -144,7 +145,7 @@ def read_prompt(state: bytes) -> Prompt:
         return Prompt()
     newest = {incident.stage: incident.answer_to for incident in decoded.incidents}
     return Prompt(
-        stream=decoded.down or not newest.keys().isdisjoint(("asking", "acknowledged")),
+        stream=decoded.down or decoded.wants_samples,
         asking=newest.get("asking") or newest.get("waiting"),
         calling=newest.get("needs_help"),
     )

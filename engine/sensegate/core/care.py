@@ -51,6 +51,7 @@ class Care(Struct):
         return {
             "alarm": alarm.to_dict() if alarm else None,
             "incidents": to_builtins(self.incidents.states()),
+            "wants_samples": any(each.stage in TIMED for each in self.incidents.kept),
             "paused_until": self.paused_until,
             "unwatched": self.unwatched,
             "battery": wear.battery,

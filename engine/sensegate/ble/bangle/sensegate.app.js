@@ -18,6 +18,7 @@ var MAX_QUEUED = 300; // two minutes of samples, kept while out of range
 var RESEND_MS = 2000;
 var LOST_MS = 35000; // with no acknowledgement
 var HOLD_MS = 2000; // on the button, for help
+var PRESS_MS = 1000; // at most, for "I'm OK": a longer one may be a call that was let go too soon
 var SOS_FILE = "sensegate.sos"; // exists until the bridge has the call, which so outlasts a reboot
 
 var startedS = getTime();
@@ -154,6 +155,7 @@ function setAccelerometer(range, rate, pollMs) {
 var prompt = {};
 var shown = "";
 var holding = null;
+var pressedMs = 0;
 var sosMs = -LOST_MS;
 
 function watched() {
@@ -195,7 +197,9 @@ function callForHelp() {
 function onButton(event) {
   if (event.state) {
     light();
-    if (!holding) holding = setTimeout(callForHelp, HOLD_MS);
+    if (holding) return;
+    pressedMs = now();
+    holding = setTimeout(callForHelp, HOLD_MS);
     return;
   }
   if (!holding) return;
@@ -203,7 +207,7 @@ function onButton(event) {
   holding = null;
   // A second press just after calling is a plea, not "I'm OK".
   var id = now() - sosMs > 10000 && (prompt.calling || prompt.asking);
-  if (!id) return;
+  if (!id || now() - pressedMs > PRESS_MS) return;
   sendUrgently(JSON.stringify(["ok", id]));
   Bangle.buzz(100);
 }

@@ -1,4 +1,4 @@
-/* Reads the three fields of a device's state that a sender needs: `down`, and each incident's
+/* Reads what a sender needs of a device's state: `wants_samples`, `down`, and each incident's
  * `stage` and `answer_to`. It follows the nesting, so the events inside can't be taken for them. */
 #include "sensegate_model_sender.h"
 
@@ -19,7 +19,6 @@ static bool is(text found, const char *word) {
 static void take_incident(sensegate_model_prompt *prompt, text stage, text answer_to) {
     const bool asking = is(stage, "asking") || is(stage, "waiting");
     const bool calling = is(stage, "needs_help");
-    prompt->stream |= is(stage, "asking") || is(stage, "acknowledged");
     if ((calling || (asking && !prompt->calling)) && answer_to.size < sizeof prompt->answer_to) {
         memcpy(prompt->answer_to, answer_to.start, answer_to.size);
         prompt->answer_to[answer_to.size] = '\0';
@@ -45,8 +44,8 @@ void sensegate_model_sender_state(sensegate_model_sender *sender, const char *js
             if (depth == INCIDENT_DEPTH && is(key, "answer_to")) answer_to = string;
         } else if (c == ':' || c == ',') {
             key = c == ':' ? string : none;
-        } else if (c == 't' && depth == STATE_DEPTH && is(key, "down")) {
-            sender->prompt.stream = true;
+        } else if (c == 't' && depth == STATE_DEPTH) {
+            sender->prompt.stream |= is(key, "wants_samples") || is(key, "down");
         } else if (c == '{' || c == '[') {
             depth++;
             key = none;

@@ -45,7 +45,8 @@ static void sense(void *) {
     }
     M5.update();
     if (M5.BtnA.wasHold()) pressed = HOLD;
-    if (M5.BtnA.wasClicked() && pressed == NO_PRESS) pressed = CLICK;
+    // A longer press may be a call for help that was let go too soon.
+    if (M5.BtnA.wasClicked() && !M5.BtnA.wasReleaseFor(1000) && pressed == NO_PRESS) pressed = CLICK;
     if (count % 3000 == 0) battery = M5.Power.getBatteryLevel();
   }
 }
