@@ -23,6 +23,9 @@ def test_a_wheel_runs_the_demo_without_any_extra(tmp_path):
     assert run("-c", "import sensegate; print(sensegate.__file__)").stdout.startswith(str(site))
     refusal = run("-m", "sensegate", "train", "config.yaml")
     assert (refusal.returncode, "[train]" in refusal.stderr) == (2, True)
+    sensor = "bluetooth: [{device: fall/w1, sensor: Polar}]"
+    (tmp_path / "home.yaml").write_text(f"pipelines: {{fall: {{model: fall}}}}\n{sensor}")
+    assert "[ble]" in run("-m", "sensegate", "check", "home.yaml").stderr
     demo = run("-m", "sensegate", "demo", "--seconds", "25")
     assert demo.returncode == 0, demo.stderr
     for words in ("imulated", "mosquitto_sub", " fall ", " occupied ", " vacant ", "/km"):

@@ -140,6 +140,7 @@ def test_systemd_accepts_the_units_wherever_the_home_is(tmp_path):
     need(shutil.which("systemd-analyze"), "systemd-analyze")
     units = sorted(make_home(tmp_path / "Ann 100% home").folder.glob("*.service"))
     assert [each.name for each in units] == ["sensegate-web.service", "sensegate.service"]
+    assert not any("network-online" in each.read_text() for each in units)
     installed = [Path(shutil.copy(each, tmp_path)) for each in units]
     done = subprocess.run(["systemd-analyze", "verify", *installed], capture_output=True, text=True)
     assert (done.returncode, "sensegate" in done.stderr) == (0, False), done.stderr

@@ -1,3 +1,5 @@
+from importlib import import_module
+
 from sensegate.cli.options import GatewayFile
 from sensegate.notify.services import destinations
 from sensegate.pipelines.config import build_engines, load_config
@@ -9,6 +11,8 @@ def command(config: GatewayFile) -> None:
     settings = load_config(config)
     settings.mqtt.check()
     destinations(settings.wearers)
+    if settings.bluetooth:
+        import_module("sensegate.ble.bridge")  # fails without the `ble` extra
     engines = build_engines(settings)
     print(f"broker: {settings.mqtt!r}{' (embedded)' if settings.mqtt.embedded else ''}")
     routes = settings.routes()

@@ -15,6 +15,11 @@ RECHARGED = 10.0  # points above a warning's level, after which it can be given 
 OFF_BODY_TRUSTED_S = 600.0
 
 
+def is_off_body(charging: bool | None, worn: bool | None) -> bool:
+    """A device that says it is worn may be charging from a power bank."""
+    return bool(charging) if worn is None else not worn
+
+
 class WearReport(NamedTuple):
     """None for what a message didn't say."""
 
@@ -42,8 +47,7 @@ class Wear(Struct):
 
     @property
     def off_body(self) -> bool:
-        """A device that says it is worn may be charging from a power bank."""
-        return bool(self.charging) if self.worn is None else not self.worn
+        return is_off_body(self.charging, self.worn)
 
     def differs(self, report: WearReport) -> bool:
         known = self.battery, self.charging, self.worn

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from sensegate.core.events import Event
 from sensegate.core.incidents import IncidentState
+from sensegate.core.wear import is_off_body
 
 UnixTime = Annotated[float, Meta(ge=-62e9, le=253e9)]  # the years that can be printed
 
@@ -40,7 +41,7 @@ class State(Decision, frozen=True, kw_only=True):
 
     @property
     def off_body(self) -> bool:
-        return bool(self.charging) if self.worn is None else not self.worn
+        return is_off_body(self.charging, self.worn)
 
 
 class _Published(Decision, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from sensegate.core.events import Command
 from sensegate.core.incidents import IncidentState
-from sensegate.core.wear import LOW_BATTERY, RECHARGED
+from sensegate.core.wear import LOW_BATTERY, RECHARGED, is_off_body
 from sensegate.notify.decisions import wording
 from sensegate.notify.decisions.cases import NEWS_S, Case, Tap
 from sensegate.notify.decisions.messages import Button, Circle, Notification, Urgency
@@ -48,7 +48,7 @@ class DeviceState(Struct, frozen=True):
 
     @property
     def off_body(self) -> bool:
-        return bool(self.charging) if self.worn is None else not self.worn
+        return is_off_body(self.charging, self.worn)
 
 
 class WearerMemory(Struct):

@@ -50,8 +50,8 @@ topic write {command}
 _UNIT = """\
 [Unit]
 Description={description}
-Wants=network-online.target
-After=network-online.target
+# It doesn't wait for the internet, which may be long in coming after a power cut.
+After=network.target
 # Someone may rely on it, so never stop trying.
 StartLimitIntervalSec=0
 

@@ -32,7 +32,8 @@ def _sensor(plan: HomePlan, wearer: PlannedWearer) -> Iterator[str]:
     yield f"SENSOR: {wearer.person.name}"
     if wearer.kind == "bluetooth":
         yield f"The gateway connects to {wearer.address} by itself. It needs the `ble` extra, and"
-        yield "docs/bluetooth.md says how to prepare each wearable."
+        yield "docs/bluetooth.md says how to prepare each wearable. For one that is not worn on the"
+        yield "wrist, such as a chest strap, set `placement`: see docs/models/fall.md."
         return
     if wearer.uses_sensor_logger:
         sensors = "Wrist Motion" if wearer.kind == "watch" else "Accelerometer and Gravity"
