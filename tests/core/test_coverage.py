@@ -291,6 +291,8 @@ def test_heartbeats_go_on_through_a_reboot(wrist):
 
 
 def test_one_heartbeat_over_and_over_is_a_silence(wrist):
-    for second in range(0, 100, 10):
+    for second in range(0, 400, 10):
         wrist.push(Samples({"watched_s": 10}, t=T0), T0 + second)
-    assert story(wrist) == ["silence"]
+    assert (story(wrist), wrist.engine.status("d")["coverage"]) == (["silence"], 0)
+    wrist.push(Samples({"watched_s": 400}, t=T0 + 400), T0 + 400)
+    assert wrist.engine.status("d")["health"] == "ok"

@@ -137,7 +137,8 @@ class Intake(Struct):
                 returns = self._hear(t - watched_s, now, settings)
                 self.last_t = t if self.last_t is None else max(t, self.last_t)
             self.coverage.add(t - watched_s, t)
-            if self.last_t is not None:
+            repeat_in_silence = self.silent and not returns  # must not bring the coverage back
+            if self.last_t is not None and not repeat_in_silence:
                 for run in timeline.stream.queue.waiting:  # a burst that is about to be judged
                     self.coverage.add(run.first, run.last)
                 self._judge_coverage(self.last_t, returns, settings)

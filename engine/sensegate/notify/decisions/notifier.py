@@ -106,7 +106,7 @@ class Notifier:
         undelivered = any(
             message.urgency != "quiet" for wanted in self._wanted.values() for message, _ in wanted
         )
-        calling = any(watch.is_calling(now) for watch in self.watches.values())
+        calling = any(watch.is_calling(now) or watch.memory.sos for watch in self.watches.values())
         return calling or (undelivered and now - self._crashed_at < AFTER_CRASH_S)
 
     def replies_read(self) -> None:
