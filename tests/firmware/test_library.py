@@ -191,3 +191,9 @@ def test_the_sketch_compiles_against_its_libraries_declarations(fall, tmp_path):
         (tmp_path / header).write_text(f'#include "{Path(__file__).with_name("arduino.h")}"\n')
     flags = ("-std=gnu++11", "-Wall", "-Werror", "-fsyntax-only", "-Isrc", f"-I{tmp_path}")
     assert not fall.call("g++", *flags, "-xc++", "examples/m5stickc/m5stickc.ino")
+
+
+def test_the_sender_wakes_under_the_lowest_threshold_of_any_placement(fall):
+    sources = "".join(fall.library.files.values())
+    bar = float(re.search(r"#define \w+_SCORE_BAR ([\d.]+)f", sources)[1])
+    assert 0 < bar < bundle("fall").manifest.detector["body_thresholds"]["high"]

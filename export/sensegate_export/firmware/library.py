@@ -178,10 +178,11 @@ def _sender_defines(manifest: Manifest) -> dict[str, object]:
 
 
 def _score_bar(manifest: Manifest) -> float:
-    """Well under any threshold that the bundle offers its gateway."""
+    """Well under any threshold that the bundle offers its gateway, at any placement."""
     detector = manifest.detector
     offered = (
         *detector.get("thresholds", {}).values(),
+        *(detector.get("body_thresholds") or {}).values(),
         *map(detector.get, ("threshold", "on_above")),
     )
     return min([_SCORE_BAR, *(2 / 3 * float(each) for each in offered if each)])
