@@ -21,6 +21,7 @@ Weights = dict[str, NDArray[Any]]
 
 # Without VNNI, x86 sums two products of a byte and a weight in 16 bits: 2 × 255 × 64 just fits.
 _LARGEST_WEIGHT = 64
+_BYTE_SCALE, _BYTE_ZERO = np.float32(1 / 127), np.uint8(128)  # for values in [-1, 1]
 _SMALLEST_PRODUCT = 4096  # weights; below this, converting the input costs more than it saves
 _GATES = ("Sigmoid", "Sigmoid", "Sigmoid", "Tanh")  # input, output, forget and cell
 _REARRANGING = {"Flatten", "Gather", "Identity", "Reshape", "Slice", "Squeeze", "Transpose"}
@@ -34,19 +35,21 @@ def quantise(bundle: Bundle) -> Bundle:
     if opsets.get("", 0) < 13:
         raise BundleError("int8 needs a graph of ONNX opset 13 or later")
     weights = {each.name: numpy_helper.to_array(each) for each in model.graph.initializer}
-    graph, bounded = _Builder("int8"), set[str]()
+    graph = _Builder("int8")
+    products = _Products(graph, model)
     for node in model.graph.node:
         if _is_plain_lstm(node, weights):
             _lstm(graph, node, weights)
-            bounded.update(node.output[:2])
-        elif node.op_type == "MatMul" and node.input[0] in bounded and _is_large(node, weights):
-            product = graph.product(graph.to_bytes(node.input[0]), weights[node.input[1]])
-            graph.add("Identity", product, out=node.output)
+            products.bounded.update(node.output[:2])
+        elif node.op_type == "MatMul" and products.gains(node.input[0], weights.get(node.input[1])):
+            graph.add(
+                "Identity", products.add(node.input[0], weights[node.input[1]]), out=node.output
+            )
         else:
             graph.nodes.append(node)
-            if node.op_type in _REARRANGING and node.input[0] in bounded:
-                bounded.update(node.output)
-    if not bounded:
+            if node.op_type in _REARRANGING and node.input[0] in products.bounded:
+                products.bounded.update(node.output)
+    if not products.bounded:
         raise BundleError("nothing to quantise: the graph has no plain, forward float32 LSTM node")
     graph.replace(model.graph)
     if _CONTRIB not in opsets:
@@ -60,6 +63,7 @@ class _Builder:
     def __init__(self, prefix: str) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
+        self._as_bytes: dict[str, str] = {}
         self._names = (f"{prefix}/{number}" for number in count())
 
     def name(self) -> str:
@@ -73,34 +77,92 @@ class _Builder:
         return out[0]
 
     def to_bytes(self, bounded: str) -> str:
-        return self.add("QuantizeLinear", bounded, np.float32(1 / 127), np.uint8(128))
+        if bounded not in self._as_bytes:
+            self._as_bytes[bounded] = self.add("QuantizeLinear", bounded, _BYTE_SCALE, _BYTE_ZERO)
+        return self._as_bytes[bounded]
 
     def product(self, as_bytes: str, matrix: NDArray[Any], *bias: NDArray[Any]) -> str:
         """`matrix [inputs, outputs]` gets a scale for each column."""
         scales = np.abs(matrix).max(axis=0).clip(min=1e-20) / _LARGEST_WEIGHT
         whole = np.rint(matrix / scales).astype(np.int8)
-        inputs = (as_bytes, whole, np.float32(1 / 127), scales, np.uint8(128), np.int8(0), *bias)
+        inputs = (as_bytes, whole, _BYTE_SCALE, scales, _BYTE_ZERO, np.int8(0), *bias)
         return self.add("MatMulIntegerToFloat", *inputs, domain=_CONTRIB)
 
     def replace(self, graph: onnx.GraphProto) -> None:
-        """Put these nodes in place of the graph's, and drop the weights that none reads."""
-        read = _names_read(self.nodes) | {each.name for each in (*graph.input, *graph.output)}
+        """Put these nodes in place of the graph's, without whatever no output needs."""
+        read = {each.name for each in (*graph.input, *graph.output)}
+        nodes: list[NodeProto] = []
+        for node in reversed(self.nodes):
+            if read.intersection(filter(None, node.output)):
+                nodes.insert(0, node)
+                read |= _names_read([node])
         kept = [each for each in graph.initializer if each.name in read] + self.constants
-        graph.CopyFrom(helper.make_graph(self.nodes, graph.name, graph.input, graph.output, kept))
+        graph.CopyFrom(helper.make_graph(nodes, graph.name, graph.input, graph.output, kept))
 
     def _constant(self, value: Any) -> str:
         self.constants.append(numpy_helper.from_array(np.asarray(value), self.name()))
         return self.constants[-1].name
 
 
+class _Products:
+    """Moves a product with a constant matrix back to the LSTM output that it depends on.
+
+    For an LSTM's output H, [H, B] W is H W₁ + B W₂, and attention's (A H) W is A (H W).
+    """
+
+    def __init__(self, graph: _Builder, model: onnx.ModelProto) -> None:
+        self.bounded: set[str] = set()  # an LSTM's outputs, in any arrangement
+        self._graph = graph
+        self._makers = {name: node for node in model.graph.node for name in node.output}
+        inferred = onnx.shape_inference.infer_shapes(model).graph
+        self._shapes = {  # an axis of unknown length has 0
+            each.name: [axis.dim_value for axis in each.type.tensor_type.shape.dim]
+            for each in (*inferred.input, *inferred.value_info, *inferred.output)
+        }
+
+    def gains(self, name: str, matrix: NDArray[Any] | None) -> bool:
+        """Whether a large part of the tensor's product with `matrix` can be done in int8."""
+        if matrix is None or matrix.ndim != 2 or matrix.size < _SMALLEST_PRODUCT:
+            return False
+        if name in self.bounded or self._attention(name):
+            return True
+        return any(self.gains(*part) for part in self._parts(name, matrix))
+
+    def add(self, name: str, matrix: NDArray[Any]) -> str:
+        """The nodes of that product. Gives its name."""
+        graph = self._graph
+        if not self.gains(name, matrix):
+            return graph.add("MatMul", name, matrix)
+        if name in self.bounded:
+            return graph.product(graph.to_bytes(name), matrix)
+        if attention := self._attention(name):
+            weights, hidden = attention
+            return graph.add("MatMul", weights, graph.product(graph.to_bytes(hidden), matrix))
+        return graph.add("Sum", *(self.add(*part) for part in self._parts(name, matrix)))
+
+    def _attention(self, name: str) -> Sequence[str]:
+        """A and H, if the tensor is A H and has H's steps. With fewer, H W would be more work."""
+        maker = self._makers.get(name)
+        if maker and maker.op_type == "MatMul" and maker.input[1] in self.bounded:
+            own, of_h = (self._shapes.get(each, [])[-2:] for each in (name, maker.input[1]))
+            if own == of_h and len(own) == 2 and all(own):
+                return maker.input
+        return ()
+
+    def _parts(self, name: str, matrix: NDArray[Any]) -> list[tuple[str, NDArray[Any]]]:
+        """Each tensor that was joined along the last axis, with its rows of `matrix`."""
+        maker = self._makers.get(name)
+        if not maker or maker.op_type != "Concat":
+            return []
+        widths = [(self._shapes.get(each) or [0])[-1] for each in maker.input]
+        if not all(widths) or sum(widths) != len(matrix):  # unknown, or along another axis
+            return []
+        return list(zip(maker.input, np.split(matrix, np.cumsum(widths)[:-1]), strict=True))
+
+
 def _names_read(nodes: Sequence[NodeProto]) -> set[str]:
     inner = (_names_read(each.g.node) for node in nodes for each in node.attribute)
     return {name for node in nodes for name in node.input}.union(*inner)
-
-
-def _is_large(node: NodeProto, weights: Weights) -> bool:
-    matrix = weights.get(node.input[1], np.empty(0))
-    return matrix.ndim == 2 and matrix.size >= _SMALLEST_PRODUCT
 
 
 def _is_plain_lstm(node: NodeProto, weights: Weights) -> bool:
@@ -133,27 +195,29 @@ def _lstm(graph: _Builder, node: NodeProto, weights: Weights) -> None:
         else graph.add("ConstantOfShape", graph.add("Concat", batch, [width], axis=0))
         for name in initial
     )
-    last_h, last_c, y = graph.name(), graph.name(), graph.name()
+    outputs = _, last_c, y = graph.name(), graph.name(), graph.name()
     body = _step(_Builder(graph.name()), weights[w][0], weights[r][0], bias)
-    graph.add("Scan", h, c, x, out=[last_h, last_c, y], body=body, num_scan_inputs=1)
+    graph.add("Scan", graph.to_bytes(h), c, x, out=outputs, body=body, num_scan_inputs=1)
+    last_h = graph.add("Gather", y, -1)
     for name, tensor, axis in zip(node.output, (y, last_h, last_c), (1, 0, 0), strict=False):
         if name:
             graph.add("Unsqueeze", tensor, [axis], out=[name])
 
 
 def _step(step: _Builder, w: NDArray[Any], r: NDArray[Any], bias: NDArray[Any]) -> onnx.GraphProto:
-    """(h, c, x) to (h, c, y). The product of `x`, which has no bound, stays float32."""
+    """(h, c, x) to (h, c, y), with h in bytes. `x` has no bound, so its product stays float32."""
     h, c, x = step.name(), step.name(), step.name()
-    as_bytes, gates = step.to_bytes(h), []
+    gates = []
     # A product for each gate saves the copy that splitting one would make.
     for op, *own in zip(_GATES, *(np.split(each, 4) for each in (w, r, bias)), strict=True):
-        recurrent = step.product(as_bytes, own[1].T, own[2])
+        recurrent = step.product(h, own[1].T, own[2])
         gates.append(step.add(op, step.add("Gemm", x, own[0].T, recurrent)))
     admit, emit, keep, candidate = gates
     next_c = step.add("Add", step.add("Mul", keep, c), step.add("Mul", admit, candidate))
-    next_h = step.add("Mul", emit, step.add("Tanh", next_c))
+    y = step.add("Mul", emit, step.add("Tanh", next_c))
+    types = (TensorProto.UINT8, TensorProto.FLOAT, TensorProto.FLOAT)
     inputs, outputs = (
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
-        for names in ((h, c, x), (next_h, next_c, step.add("Identity", next_h)))
+        [helper.make_tensor_value_info(*each, None) for each in zip(names, types, strict=True)]
+        for names in ((h, c, x), (step.to_bytes(y), next_c, y))
     )
     return helper.make_graph(step.nodes, "step", inputs, outputs, step.constants)

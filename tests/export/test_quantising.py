@@ -1,10 +1,13 @@
 import numpy as np
 import onnx
 import pytest
+import torch
 
 from sensegate import BundleError, load_bundle
 from sensegate.model.bundle import shipped_models
 from sensegate.model.hops import Batch, run_hops
+from sensegate_export.exporting import export_bundle
+from sensegate_export.networks import NETWORKS, Normalise
 from sensegate_export.quantising import quantise
 from tests.lstm_toy import HOP, lstm_toy
 from tests.toy import toy
@@ -53,6 +56,22 @@ def test_only_bounded_products_are_converted_and_none_can_saturate_16_bits():
     assert len(matrices) == 5  # four gates, and the first use of the dense layer
     assert all(2 * 255 * np.abs(each.astype(int)).max() < 2**15 for each in matrices)
     assert "r" not in {each.name for each in graph.initializer}
+
+
+@pytest.mark.parametrize(("hop", "converted"), [(8, 11), (4, 10)])
+def test_a_product_behind_attention_is_converted_unless_that_adds_work(tmp_path, hop, converted):
+    torch.manual_seed(0)
+    network = NETWORKS["stateful-attention"](Normalise([0.0], [1.0]), 1, window=8, hidden=96)
+    fields = {"name": "wide", "task": "binary", "outputs": ("event",), "rate_hz": 1.0}
+    bundle = export_bundle(network, tmp_path / "wide.onnx", features=("a",), hop=hop, **fields)
+    int8, x = quantise(bundle), 3 * noise(4, 80, 1)
+    graph = onnx.load_model_from_string(int8.onnx).graph
+    # Eight gates, the attention's matrix, the stateful dense layer, and perhaps the head.
+    assert len(int8_matrices(graph)) == converted
+    read = {name for node in graph.node for name in node.input} | {y.name for y in graph.output}
+    assert all(read.intersection(node.output) for node in graph.node)
+    wanted = answers(bundle, x)
+    assert np.abs(answers(int8, x) - wanted).max() < 0.03 * np.ptp(wanted)
 
 
 @pytest.mark.parametrize("name", shipped_models())

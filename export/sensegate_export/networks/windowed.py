@@ -57,7 +57,9 @@ class _Stateless(Stateful):
             last = weights[count - 1 :: count, -1]
         else:
             out, last = self.top(hidden).relu(), None
-        return out.reshape(-1, span, out.shape[2])[:, -steps:], last, joined[:, steps:]
+        if count > 1:  # a needless Reshape would hide the attention from the quantiser
+            out = out.reshape(-1, span, out.shape[2])
+        return out[:, -steps:], last, joined[:, steps:]
 
 
 class Windowed(Network):
