@@ -146,7 +146,7 @@ class _Products:
         if maker and maker.op_type == "MatMul" and maker.input[1] in self.bounded:
             own, of_h = (self._shapes.get(each, [])[-2:] for each in (name, maker.input[1]))
             if own == of_h and len(own) == 2 and all(own):
-                return maker.input
+                return tuple(maker.input)
         return ()
 
     def _parts(self, name: str, matrix: NDArray[Any]) -> list[tuple[str, NDArray[Any]]]:
