@@ -117,3 +117,11 @@ def test_it_asks_only_for_what_someone_is_looking_at(mirror):
 )
 def test_rates_are_in_a_persons_words(rate_hz, said):
     assert words.rate(rate_hz) == said
+
+
+def test_a_wearer_whom_notify_has_not_loaded_does_not_look_looked_after(mirror):
+    mirror.wearers = {("fall", "w1"): "Ann", ("fall", "w2"): "Bea"}
+    tell(mirror, "status/notify", b"online")
+    tell(mirror, "status/notify/fall/w1", {})
+    assert mirror.problems(("fall", "w1")) == mirror.problems(("fall", "other")) == []
+    assert "nobody will be rung" in mirror.problems(("fall", "w2"))[0]

@@ -25,6 +25,7 @@ VIEWER_TIMEOUT_S = 15.0  # with no refresh for this long, nobody has a page open
 MAX_DEVICES = 200_000
 MAX_REFETCH = 200
 
+_NOT_LOADED = "nobody will be rung, since notify has not read this wearer yet: reload the gateway"
 _UNREADABLE = State(health="fault", cause="its retained state is not the gateway's JSON")
 
 
@@ -105,7 +106,10 @@ class Mirror:
 
     def problems(self, key: Key) -> list[str]:
         """Why messages about this device's wearer are not getting through."""
-        return self.notified[key].problems if key in self.notified else []
+        if key in self.notified:
+            return self.notified[key].problems
+        # The names come from the config file, which may have changed since notify read it.
+        return [_NOT_LOADED] if self.notify_online and key in self.wearers else []
 
     def device(self, key: Key) -> MirroredDevice:
         return self.devices.get(key) or MirroredDevice(*key)
