@@ -4,7 +4,7 @@ import pytest
 from sensegate.core.samples import Samples
 from sensegate.errors import SensegateError
 from sensegate_export.datasets.recording import Recording
-from sensegate_export.labelled.folder import Folder, read_folder
+from sensegate_export.labelled.folder import LabelledFolder, read_folder
 from sensegate_export.labelled.split import Split, split
 
 NAN = np.nan
@@ -20,7 +20,7 @@ def write(path, labels=None, start=0):
 
 
 def read(folder, task="binary", **settings):
-    return read_folder(Folder(folder=folder, **settings), task)
+    return read_folder(LabelledFolder(folder=folder, **settings), task)
 
 
 def by_intervals(folder, text, task="binary", **settings):

@@ -9,7 +9,7 @@ from sensegate.formats.recordings import read_recording
 from sensegate.formats.sources import Source
 from sensegate.mqtt.listening import Heard
 from sensegate.tools.recorder import RecordedSource, Recorder
-from sensegate_export.labelled.folder import Folder, read_folder
+from sensegate_export.labelled.folder import LabelledFolder, read_folder
 from tests import excerpts, senders
 from tests.broker import until
 from tests.command import SENSEGATE, sensegate
@@ -61,7 +61,9 @@ def test_what_is_recorded_replays_and_trains(data, mosquitto, gateway, tmp_path)
     assert falls == [pytest.approx(impact, abs=1, rel=0)]
 
     (tmp_path / "falls.csv").write_text(f"file,start,end\np7.csv,{impact - 1},{impact + 1}\n")
-    labelled = read_folder(Folder(folder=out / "fall", intervals=tmp_path / "falls.csv"), "binary")
+    labelled = read_folder(
+        LabelledFolder(folder=out / "fall", intervals=tmp_path / "falls.csv"), "binary"
+    )
     assert labelled.recordings[0].labels.sum() == pytest.approx(119, abs=2)
 
 

@@ -13,7 +13,7 @@ from sensegate.errors import SensegateError
 from sensegate.formats.model_file import load_model
 from sensegate_export.evaluation.report import write_report
 from sensegate_export.evaluation.run import run_engine
-from sensegate_export.labelled.folder import Folder
+from sensegate_export.labelled.folder import LabelledFolder
 
 
 def command(
@@ -55,7 +55,7 @@ def command(
 ) -> None:
     """Run labelled recordings through the engine, print the scores and write an HTML report."""
     bundle = load_model(model)
-    source = Folder(
+    source = LabelledFolder(
         folder=data,
         label=label,
         intervals=intervals,

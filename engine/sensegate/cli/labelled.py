@@ -14,7 +14,7 @@ from sensegate.logs import printable
 from sensegate.model.manifest import Manifest
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.evaluation.metrics import format_score
-from sensegate_export.labelled.folder import Folder, Labelled, read_folder
+from sensegate_export.labelled.folder import Labelled, LabelledFolder, read_folder
 from sensegate_export.training.config import read_config
 
 Part = Literal["test", "validation", "train"]
@@ -35,13 +35,13 @@ def start_log() -> None:
     log.handlers = [_AboveTheBar()]
 
 
-def read_with_progress(source: Folder, task: str, channels: Collection[str]) -> Labelled:
+def read_with_progress(source: LabelledFolder, task: str, channels: Collection[str]) -> Labelled:
     with reading_bar() as show:
         return read_folder(source, task, show, channels)
 
 
 def read_recordings(
-    source: Folder, part: Part | None, manifest: Manifest
+    source: LabelledFolder, part: Part | None, manifest: Manifest
 ) -> tuple[list[Recording], str]:
     """The recordings to score, and what to call them."""
     path, task = source.folder, manifest.task
@@ -53,7 +53,7 @@ def read_recordings(
             raise SensegateError("--part needs a training config, which says how to split")
         source = msgspec.structs.replace(source, classes=classes)
         return read_with_progress(source, task, manifest.channels).recordings, path.resolve().name
-    if source != Folder(folder=path):
+    if source != LabelledFolder(folder=path):
         raise SensegateError(f"{path} says how to read the recordings: set that under its `data`")
     config, _ = read_config(path)
     if config.task != task:

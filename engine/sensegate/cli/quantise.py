@@ -21,7 +21,7 @@ from sensegate_export.evaluation.metrics import format_score
 from sensegate_export.evaluation.quantised import check_independence, check_scores, hops_a_second
 from sensegate_export.evaluation.run import run_engine
 from sensegate_export.evaluation.scoring import scores
-from sensegate_export.labelled.folder import Folder
+from sensegate_export.labelled.folder import LabelledFolder
 from sensegate_export.quantising import quantise
 
 
@@ -50,7 +50,7 @@ def command(
     start_log()
     recordings: list[Recording] = []
     for path in dict.fromkeys(data):
-        source = Folder(
+        source = LabelledFolder(
             folder=path, label=label, rate_hz=rate, unit=unit, columns=column_map(column)
         )
         found, _ = read_recordings(source, "validation" if is_yaml(path) else None, manifest)

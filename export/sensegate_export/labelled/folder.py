@@ -23,7 +23,7 @@ from sensegate_export.labelled.sensor_files import group_by_recording, read_sens
 log = logging.getLogger(__name__)
 
 
-class Folder(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+class LabelledFolder(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """Where the recordings are, and how to read them and their labels."""
 
     folder: Path
@@ -50,7 +50,7 @@ class Labelled(NamedTuple):
 
 
 def read_folder(
-    source: Folder,
+    source: LabelledFolder,
     task: str,
     progress: Progress = no_progress,
     channels: Collection[str] = (),
@@ -90,7 +90,7 @@ def read_folder(
     return Labelled(recordings, classes)
 
 
-def _files(source: Folder) -> dict[str, Path]:
+def _files(source: LabelledFolder) -> dict[str, Path]:
     if source.folder.is_file():
         return {source.folder.name: source.folder}
     if not source.folder.is_dir():
@@ -127,7 +127,7 @@ def _read(
     return read_labelled(paths[0], label, **settings)
 
 
-def _codes(seen: set[str], source: Folder, task: str) -> dict[str, float]:
+def _codes(seen: set[str], source: LabelledFolder, task: str) -> dict[str, float]:
     if not seen:
         raise SensegateError(f"no sample under {source.folder} has a label")
     if task == "binary":

@@ -13,7 +13,7 @@ from sensegate.formats.yaml_file import read_yaml
 from sensegate.model.bundle import Bundle, shipped_models
 from sensegate.model.manifest import Feature, Seconds
 from sensegate_export.datasets.recording import Recording
-from sensegate_export.labelled.folder import Folder
+from sensegate_export.labelled.folder import LabelledFolder
 from sensegate_export.labelled.split import Parts, Split, split
 from sensegate_export.training.schedule import Schedule
 
@@ -42,7 +42,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     base: str | None = field(default=None, name="from")  # a model to fine-tune
     task: Literal["binary", "multiclass", "regression"] = "binary"
     features: Annotated[tuple[str | Feature, ...], Meta(max_length=256)] = ()
-    data: Folder
+    data: LabelledFolder
     split: Split | None = None
     max_lost: Annotated[float, Meta(ge=0, le=1)] = MAX_LOST
     model: NetworkSettings = NetworkSettings()
