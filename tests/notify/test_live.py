@@ -147,11 +147,13 @@ def test_alone_it_reports_a_dead_gateway_and_a_dead_broker_and_pings(
 def test_a_call_rings_on_after_a_crash_and_notify_ends_once_it_is_answered(
     mosquitto, ntfy, gateway
 ):
-    gateway.configure(mosquitto.port, wearers=wearers(ntfy, next_contact_s=1)).start()
+    gateway.configure(mosquitto.port, wearers=wearers(ntfy, next_contact_s=1))
+    gateway.start(stdout=subprocess.PIPE)
     client = mosquitto.client("sensegate/state/#")
     client.publish("sensegate/command/fall/w1", "sos")
     ntfy.awaits(BOB, "Ann needs help")
     gateway.kill()
+    gateway.process.communicate(timeout=PATIENCE_S)  # as a script that restarts it might
     ntfy.awaits(CAROL, "not working")
     rung = len(ntfy.messages(CAROL, "Ann needs help"))
     ring = until(lambda: ntfy.messages(CAROL, "Ann needs help")[rung + 1 :], "two more rings")[0]
