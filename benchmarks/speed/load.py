@@ -62,16 +62,17 @@ class Generator:
             count = len(self.heard)
             self.listen(1)
 
-    def play(self, timetable):
-        """Send each (seconds from now, packet, name) on time. Gives when the named ones went."""
-        began, sent = time.perf_counter(), {}
-        for at_s, packet, name in timetable:
-            if (early_s := began + at_s - time.perf_counter()) > 0.0005:
-                self.listen(early_s)
-            if name:
-                sent[name] = time.perf_counter()
-            self.send(packet)
-        return sent
-
     def close(self):
         self._socket.close()
+
+
+def play(timetable):
+    """Send each (seconds from now, generator, packet, name) on time. Gives when the named went."""
+    began, sent = time.perf_counter(), {}
+    for at_s, generator, packet, name in sorted(timetable, key=lambda entry: entry[0]):
+        if (early_s := began + at_s - time.perf_counter()) > 0.0002:
+            generator.listen(early_s)
+        if name:
+            sent[name] = time.perf_counter()
+        generator.send(packet)
+    return sent

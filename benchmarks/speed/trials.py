@@ -1,12 +1,15 @@
 """Each measurement of a running contender."""
 
 import json
+import math
 import time
 from contextlib import ExitStack
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks.speed import load
 from benchmarks.speed.rig import rig
 from sensegate import Samples, load_bundle
 from sensegate.bench.traffic import RATE_HZ
@@ -77,6 +80,39 @@ def costs(kinds, crowd, size=RATE_HZ, model="fall", workers=1):
     return [Cost(*each) for each in zip(cpu_s * to_us, wall_s * to_us, memory_mb, strict=True)]
 
 
+def paced_costs(kinds, crowd, per_s):
+    """What a message costs each contender when they come evenly, `per_s` a second.
+
+    At a light load all run at once. At a heavy one, which is sent faster than it was recorded,
+    they take turns of a second.
+    """
+    speed = per_s / len(crowd.names)
+    in_turns = speed >= len(kinds)
+    began = float(round(time.time()) - (crowd.seconds if in_turns else 0))
+    with ExitStack() as stack:
+        rigs = [stack.enter_context(rig(kind)) for kind in kinds]
+        seconds = [_second(rigs[0][1], crowd, s, began, RATE_HZ) for s in range(crowd.seconds)]
+
+        def send(packets, done):
+            timetable = []
+            for place, (_, generator) in enumerate(rigs):
+                at_s = (np.arange(len(packets)) + place / len(rigs)) / per_s
+                at_s += (at_s // 1 * (len(rigs) - 1) + place) * in_turns
+                timetable += [(t, generator, p, None) for t, p in zip(at_s, packets, strict=True)]
+            load.play(timetable)
+            time.sleep(1 / per_s)
+            cpu_s = [contender.cpu_s() for contender, _ in rigs]
+            for each in rigs:
+                _await(*each, done + len(packets))
+            return np.array(cpu_s)
+
+        warm_s = math.ceil((REORDER_S + 1) * speed)
+        warm, timed = (list(chain(*part)) for part in (seconds[:warm_s], seconds[warm_s:]))
+        send(warm, 0)
+        before = [contender.cpu_s() for contender, _ in rigs]
+        return (send(timed, len(warm)) - before) * 1e6 / len(timed)
+
+
 def _check(contender, generator, crowd, began):
     """Peers give the engine's scores, and the daemon the engine's falls."""
     bundle, peer = load_bundle("fall"), hasattr(contender, "scores")
@@ -108,12 +144,14 @@ def delays_ms(crowd, probes):
         timetable = []
         for n in range(probes):
             name, at_s = f"probe{n}", SETTLE_S + (n + chance.random() / 2) / probes * span_s
-            timetable.append((at_s - REORDER_S, generator.packet(name, story[:deciding]), None))
-            timetable.append((at_s, generator.packet(name, story[deciding:][:RATE_HZ]), name))
+            lead_in, last = story[:deciding], story[deciding:][:RATE_HZ]
+            timetable.append((at_s - REORDER_S, generator, generator.packet(name, lead_in), None))
+            timetable.append((at_s, generator, generator.packet(name, last), name))
         for second in range(crowd.seconds):
             packets = _second(generator, crowd, second, began, RATE_HZ)
-            timetable += [(second + n / len(packets), p, None) for n, p in enumerate(packets)]
-        sent = generator.play(sorted(timetable, key=lambda entry: entry[0]))
+            for n, packet in enumerate(packets):
+                timetable.append((second + n / len(packets), generator, packet, None))
+        sent = load.play(timetable)
         _await(daemon, generator, len(timetable))
         generator.listen_out()
     events = [(at, json.loads(payload)) for at, payload in generator.heard]

@@ -73,7 +73,7 @@ class Engine:
         self._rounds = Rounds(bundle, self.settings, self.table)
         self._streams: dict[str, Stream] = {}
         self._by_row: dict[int, Stream] = {}
-        self._due = np.full(max_devices, math.inf)
+        self._due = np.full(min(max_devices, 64), math.inf)  # by row; it grows with them
         self._idle: dict[str, Stream] = {}  # those that may be evicted, in the order noticed
         self._ready: dict[str, Stream] = {}
         self._changed: set[str] = set()
@@ -136,6 +136,12 @@ class Engine:
     def next_due(self) -> float:
         """When `poll` next has something to do without a new message."""
         return -math.inf if self._ready or self._events else float(self._due.min())
+
+    @property
+    def pressing(self) -> bool:
+        """Whether an event is waiting, or an alarm is likely enough in the samples that are."""
+        ready = self._ready.values() if self.settings.has_alarms else ()
+        return bool(self._events) or any(each.may_alarm(self.settings) for each in ready)
 
     def finish(self, device: str | None = None) -> list[Event]:
         """Decide the pending samples of a device, or of all. A stream may still go on."""
@@ -320,7 +326,7 @@ class Engine:
             self.table.release(stream.row)
             self._changed.add(stream.device)
             self._restated.add(stream.device)
-            if len(self._changed) > 1000 + 4 * len(self._due):  # nobody is taking them
+            if len(self._changed) > 1000 + 4 * self.table.capacity:  # nobody is taking them
                 self._changed, self._restated = set(), set()
 
     def _touch(self, stream: Stream) -> None:

@@ -204,8 +204,11 @@ class Incidents(Struct):
         return [each for each in self.kept if each.down and not each.test]
 
     def next_deadline(self, test: bool) -> float:
-        timed = (each for each in self.kept if each.stage in TIMED and each.test == test)
-        return min((each.deadline for each in timed), default=math.inf)
+        deadline = math.inf
+        for each in self.kept:
+            if each.stage in TIMED and each.deadline < deadline and each.test == test:
+                deadline = each.deadline
+        return deadline
 
     def expire(self, deadline: float, test: bool, seen: bool, reason: str) -> list[Event]:
         """End the wait of each incident with this deadline. `seen` if there were samples then."""

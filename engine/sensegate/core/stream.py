@@ -13,6 +13,7 @@ from sensegate.core.care import Context
 from sensegate.core.detectors.base import Detector
 from sensegate.core.events import Sender
 from sensegate.core.examples import Example
+from sensegate.core.filtering import Raw
 from sensegate.core.health import start_health
 from sensegate.core.intake import Intake
 from sensegate.core.migration import upgrade
@@ -46,6 +47,15 @@ class Stream:
         """Whether it holds something that a person expects to find again."""
         outcome = self.outcome
         return outcome.care.precious or outcome.detector.has_learned() or bool(outcome.shelved)
+
+    def may_alarm(self, settings: StreamSettings) -> bool:
+        """A quick guess about its waiting work, which decides only how soon that is run."""
+        raws = [each.samples for each in self.intake.feeder.work if isinstance(each, Raw)]
+        if len(raws) < len(self.intake.feeder.work):
+            return True
+        width = len(settings.manifest.features)
+        recent = np.concatenate([each.arrays(width)[1] for each in (self.outcome.trail, *raws)])
+        return self.outcome.detector.may_alarm(recent)
 
     def status(self, settings: StreamSettings) -> dict[str, Any]:
         status, coverage = self.outcome.status(settings), self.intake.coverage

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from sensegate.mqtt.packets import Delivery
 
 MOST_UNACKNOWLEDGED = 15  # brokers allow about 20 by default
+FULL_READ = 10  # messages; a smaller read is not all that a broker allows
 HOLD_S = 15.0
 HURRY_S = 0.25  # when the broker may be waiting for us
 TRIAL_S = 2.0  # to see whether it will send one more
@@ -26,10 +27,12 @@ class _Unacknowledged:
         self._first_at = self._last_at = 0.0
         self._trial_at = -math.inf
 
-    def add(self, count: int, now: float) -> None:
+    def add(self, count: int, now: float) -> bool:
         self._first_at, self._last_at = self._first_at if self._count else now, now
         self._count += count
+        stopped_again = count >= FULL_READ and self._count == self._most_seen
         self._most_seen = max(self._most_seen, self._count)
+        return stopped_again
 
     def due(self) -> float:
         if not self._count:
@@ -55,11 +58,12 @@ class CommitSchedule:
         self._unacknowledged = [_Unacknowledged() for _ in range(connections)]
         self._unprotected_at = self._dirty_at = math.inf
 
-    def received(self, connection: int, messages: Sequence[Delivery], now: float) -> None:
-        if count := sum(bool(message.mid) for message in messages):
-            self._unacknowledged[connection].add(count, now)
+    def received(self, connection: int, messages: Sequence[Delivery], now: float) -> bool:
+        """Says whether the broker seems to have stopped at its limit, with more to send."""
+        count = sum([bool(message.mid) for message in messages])
         if count < len(messages):
             self._unprotected_at = min(self._unprotected_at, now)
+        return count > 0 and self._unacknowledged[connection].add(count, now)
 
     def dirtied(self, now: float) -> None:
         """Say that the store has something to write."""

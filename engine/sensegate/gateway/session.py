@@ -6,6 +6,7 @@ import time
 from contextlib import suppress
 
 from sensegate.gateway.commit_schedule import CommitSchedule
+from sensegate.gateway.pacing import Pacing
 from sensegate.gateway.pauses import Pauses
 from sensegate.mqtt.connection import Connection, DisconnectedError, wait
 from sensegate.pipelines.config import Config
@@ -20,8 +21,6 @@ BURST_BYTES = 1 << 18  # a turn: some 250 of a wearable's messages
 MIN_SHARE_BYTES = 1 << 12  # for the rest, while urgent messages fill the turn
 BEHIND = 100  # messages in one read
 KEEPING_UP = 10  # messages in one turn; a broker with a backlog sends about 20 unacknowledged
-LINGER_S = 0.02  # the longest that a message waits for others to share its batch
-QUIET_S = 0.001
 CLOCK_STEP_S = 2.0
 GOODBYE_S = 5.0
 
@@ -53,10 +52,10 @@ class Session:
             self.abort()
             raise
         self.publisher = Publisher(self._links[0], config, pipelines)
-        self._subscribing = self._started = self._crowded = False
+        self._subscribing = self._started = False
         self._commits = CommitSchedule(len(self._links))
         self._clock_offset_s = time.time() - time.monotonic()
-        self._pauses = Pauses(time.monotonic())
+        self._pacing, self._pauses = Pacing(), Pauses(time.monotonic())
 
     def reconfigure(self, config: Config) -> None:
         self._config, self._router = config, Router(config, self._pipelines, self._counters)
@@ -65,13 +64,18 @@ class Session:
             self._subscribe()
 
     def wait(self, longest_s: float, wake_fd: int) -> None:
+        began = time.monotonic()
         if self._started:
-            due = self._pipelines.next_due()
-            commit_in_s = self._commits.due() - time.monotonic()
-            longest_s = min(longest_s, due - time.time(), commit_in_s)
-        began, longest_s = time.monotonic(), 0.0 if self.publisher.checking else max(longest_s, 0.0)
-        wait(self._links, longest_s, wake_fd)
-        self._pauses.note_wait(began, time.monotonic(), longest_s)
+            if (run_in_s := self._pacing.run_due() - began) == -math.inf:
+                run_in_s = self._pipelines.next_due() - time.time()
+            longest_s = max(min(longest_s, run_in_s, self._commits.due() - began), 0.0)
+        if self.publisher.checking:
+            longest_s = 0.0
+        # What we have yet to publish waits for the broker's confirmations, so those are read now.
+        if rest_s := 0.0 if self.publisher.backlogged else self._pacing.rest_s(began):
+            time.sleep(rest_s)
+        wait(self._links, max(longest_s - rest_s, 0.0), wake_fd)
+        self._pauses.note_wait(began, time.monotonic(), max(longest_s, rest_s))
 
     def turn(self) -> None:
         began = time.monotonic()
@@ -85,6 +89,7 @@ class Session:
             link.maintain()
         if self._subscribing and all(link.settled for link in self._links):
             self._subscribed()
+        self._pacing.note_done(time.monotonic())
 
     def close(self) -> None:
         """Finish what was read, say `stopped`, and leave the rest queued at the broker."""
@@ -104,30 +109,23 @@ class Session:
             link.close(orderly=False)
 
     def _receive(self, began: float) -> int:
-        """Under load, wait up to 20 ms to fill a batch. A lone message runs at once."""
-        total = alarm_total = 0
-        while True:
-            urgent = self._links[0].read(BURST_BYTES)
-            behind = len(urgent) >= BEHIND
-            rest = self._links[1].read(MIN_SHARE_BYTES if behind else 8 * MIN_SHARE_BYTES)
-            # With one link up, its messages come before the other is accepted.
-            if not self._started and (urgent or rest or self._links[0].accepted):
-                self._start()
-            self._commits.received(0, urgent, began)
-            self._commits.received(1, rest, began)
-            now = self._now()
-            for message in (*urgent, *rest):
-                self._router.route(message, now)
-            total, alarm_total = total + len(urgent) + len(rest), alarm_total + len(urgent)
-            late = time.monotonic() - began > LINGER_S
-            if late or behind or not (self._crowded and (urgent or rest)):
-                break
-            if not wait(self._links, 0.0):
-                time.sleep(QUIET_S)
-        self._crowded = total > 1
-        if alarm_total < KEEPING_UP:
+        urgent = self._links[0].read(BURST_BYTES)
+        behind = len(urgent) >= BEHIND
+        rest = self._links[1].read(MIN_SHARE_BYTES if behind else 8 * MIN_SHARE_BYTES)
+        # With one link up, its messages come before the other is accepted.
+        if not self._started and (urgent or rest or self._links[0].accepted):
+            self._start()
+        for connection, messages in enumerate((urgent, rest)):
+            at_limit = self._commits.received(connection, messages, began)
+            if at_limit or self._links[connection].wire.has_more:
+                self._pacing.hurry(began)
+        now, route = self._now(), self._router.route
+        for message in (*urgent, *rest):
+            route(message, now)
+        if len(urgent) < KEEPING_UP:
             self._pauses.note_kept_up(time.monotonic())
-        return total
+        self._pacing.note_read(len(urgent) + len(rest), began)
+        return len(urgent) + len(rest)
 
     def _now(self) -> float:
         """The time for the engines, whose timers are first told of any that they must not count."""
@@ -169,10 +167,14 @@ class Session:
             log.info("online at %r", self._config.mqtt)
 
     def _decide(self) -> None:
-        self._pipelines.poll(self._now())
-        if self._pipelines.dirty:
-            self._commits.dirtied(time.monotonic())
-        if self._pipelines.urgent or time.monotonic() >= self._commits.due():
+        pipelines, now = self._pipelines, time.monotonic()
+        if pipelines.dirty:
+            self._commits.dirtied(now)
+        if now < min(self._pacing.run_due(), self._commits.due()) and not pipelines.pressing:
+            return
+        pipelines.poll(self._now())
+        self._pacing.note_run()
+        if pipelines.urgent or time.monotonic() >= self._commits.due():
             self._commit()
 
     def _commit(self) -> None:

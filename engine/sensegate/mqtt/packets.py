@@ -38,6 +38,7 @@ class Wire:
 
     def __init__(self, connection: Any, v5: bool) -> None:
         self.broken = False
+        self.has_more = False  # the latest read stopped at its limit
         self.linger_s = 0.0  # how long `close` waits for the broker to hang up
         self.for_paho = bytearray()
         self.unsent = bytearray()
@@ -106,6 +107,7 @@ class Wire:
             self._skip -= skipped
             parts.append(data[skipped:])
             size += len(data)
+        self.has_more = size >= most_bytes > 0
         if not size:
             return []
         messages: list[Delivery] = []

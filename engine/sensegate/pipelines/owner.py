@@ -49,6 +49,11 @@ class Pipelines:
         return bool(self._changes.events or self._commanded)
 
     @property
+    def pressing(self) -> bool:
+        """Whether a poll is wanted now. Otherwise the waiting samples may gather others."""
+        return self.urgent or any(engine.pressing for engine in self.all_engines.values())
+
+    @property
     def all_engines(self) -> dict[str, Engine]:
         return self.retired | self.engines if self.retired else self.engines
 

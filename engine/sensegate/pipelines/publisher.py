@@ -54,8 +54,13 @@ class Publisher:
 
     @property
     def idle(self) -> bool:
-        queued = self._alarms or self._others or self._stale or self._pipelines.outbox.has_new
+        queued = self.backlogged or self._pipelines.outbox.has_new
         return not (queued or self._unchecked or self._in_flight)
+
+    @property
+    def backlogged(self) -> bool:
+        """Whether something waits for room in flight."""
+        return bool(self._alarms or self._others or self._stale)
 
     @property
     def checking(self) -> bool:

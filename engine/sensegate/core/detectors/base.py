@@ -90,6 +90,11 @@ class Detector(Struct):
         left out. By default it is always called."""
         return -math.inf
 
+    def may_alarm(self, x: Tensor) -> bool:
+        """Whether an alarm is to be expected from the trail and the newest samples, `x [samples,
+        features]`. If not, a busy gateway may run them a quarter of a second later."""
+        return True
+
     def conclude(self, trace: Trace, settings: Any) -> list[Finding]:
         """No more answers may come after `trace`: decide what is still open."""
         return []

@@ -131,6 +131,9 @@ class FallDetector(Detector):
         busy = self.candidate or self.spent_below or self.aftermath
         return -math.inf if busy else settings.alarm_above
 
+    def may_alarm(self, x: Tensor) -> bool:
+        return self.candidate is not None or bool(size_g(x).max(initial=0) >= _BLOW_G)
+
     def conclude(self, trace: Trace, settings: FallSettings) -> list[Finding]:
         if len(trace.y) and self.candidate is None:
             self.candidate = self._last_candidate(trace, settings)
