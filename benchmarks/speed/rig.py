@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -15,6 +16,7 @@ import numpy as np
 import psutil
 
 from benchmarks.speed.load import Generator
+from sensegate.storage.store import FILE_NAME
 from tests.broker import Mosquitto, free_port
 from tests.gateway_process import Gateway
 
@@ -44,15 +46,22 @@ class Contender:
 class Daemon(Contender):
     def __init__(self, folder, port, pipelines, cores, **settings):
         self._metrics = free_port()
-        gateway = Gateway(folder / "gateway")
-        gateway.configure(port, pipelines, metrics={"port": self._metrics}, **settings)
+        self._gateway, self._cores = Gateway(folder / "gateway"), cores
+        self._gateway.configure(port, pipelines, metrics={"port": self._metrics}, **settings)
+        self.close = self._gateway.kill
+        self.start_s = self.start()
+
+    def start(self):
+        """Gives the seconds until it is online."""
         began = time.perf_counter()
-        gateway.start(preexec_fn=lambda: os.sched_setaffinity(0, cores))
-        self.start_s, self.process, self.close = (
-            time.perf_counter() - began,
-            gateway.process,
-            gateway.kill,
-        )
+        self._gateway.start(preexec_fn=lambda: os.sched_setaffinity(0, self._cores))
+        self.process = self._gateway.process
+        return time.perf_counter() - began
+
+    def journal_bytes(self):
+        [path] = self._gateway.config.parent.rglob(FILE_NAME)
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as store:
+            return store.execute("SELECT total(length(entry)) FROM journal").fetchone()[0]
 
     def done(self):
         with urllib.request.urlopen(f"http://127.0.0.1:{self._metrics}/metrics") as page:

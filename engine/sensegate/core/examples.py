@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from sensegate.core.detectors.base import Trace
 from sensegate.core.events import Event, Finding
+from sensegate.core.packing import Floats
 from sensegate.core.samples import Array
 from sensegate.core.settings import TRAIL_S
 from sensegate.model.bundle import Tensor
@@ -16,8 +17,8 @@ class Example(Struct):
     channels: tuple[str, ...]
     t: Array  # [steps]
     x: Tensor  # [steps, channels]
-    attention_t: list[float]
-    attention: list[float]
+    attention_t: Floats
+    attention: Floats
     confirmed: bool | None = None  # what an answer said of it
 
     @classmethod
@@ -33,4 +34,5 @@ class Example(Struct):
         last = max(moment, decided) + manifest.lookahead
         steps = slice(max(moment - before, decided - reach, 0), last + 1)
         t, x = trace.t[steps].copy(), trace.x[steps].copy()
-        return cls(event, manifest.channels, t, x, finding.attention_t, finding.attention)
+        attention = Floats("d", finding.attention_t), Floats("d", finding.attention)
+        return cls(event, manifest.channels, t, x, *attention)

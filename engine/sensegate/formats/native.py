@@ -73,11 +73,11 @@ def _unusual(payload: bytes) -> dict[str, Any]:
 
 def _channels(fields: dict[str, Any]) -> dict[str, Any]:
     fields = with_status_values(fields)
-    sizes = [len(value) for value in fields.values() if type(value) is list]
-    count = max(sizes) if sizes else 1
-    check_counts(count, len(fields))
-    if len(sizes) == len(fields):
+    if {*map(type, fields.values())} == {list}:
+        check_counts(max(map(len, fields.values())), len(fields))
         return fields
+    count = max([len(value) for value in fields.values() if type(value) is list], default=1)
+    check_counts(count, len(fields))
     channels = {}
     for name, value in fields.items():
         if type(value) in (str, bool):

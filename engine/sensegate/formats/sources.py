@@ -1,8 +1,7 @@
 """Where samples come from: an MQTT filter, a payload format, and a way to name the device."""
 
 from collections import abc
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
@@ -63,47 +62,58 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
 
         Both are empty for traffic that holds no samples, such as a lamp's state.
         """
-        try:
-            message, parts = self._parts(topic, payload, now)
-        except RefusedError as refusal:
-            return [], [refusal]
-        found, refusals = [], []
-        for part in parts:
-            try:
-                if isinstance(part, RefusedError):
-                    raise part
-                sender = topic if part.name is None or not self.device else f"{topic} ({part.name})"
-                found.append(
-                    DeviceSamples(self._device(part, message), part.samples, sender, part.sensors)
-                )
-            except RefusedError as refusal:
-                refusals.append(refusal)
-        return found, refusals
+        return self.reader(topic).read(payload, now)
 
-    def _parts(self, topic: str, payload: bytes, now: float) -> tuple[Message, Sequence[Part]]:
-        if len(payload) > MAX_PAYLOAD_BYTES:
-            raise RefusedError("size", f"the payload is over {MAX_PAYLOAD_BYTES} bytes")
+    def reader(self, topic: str) -> "TopicReader":
+        """For a caller that reads many messages of one topic."""
         decode, usual = self._preset()
-        message = Message(topic, payload, now, _levels(topic, usual, self.topic))
-        return message, decode(message)
+        # The usual filter goes first, so that narrowing the topic doesn't rename a device.
+        levels = wildcards(usual, topic) if usual else None
+        if levels is None and self.topic:
+            levels = wildcards(self.topic, topic)
+        return TopicReader(topic, tuple(levels or ()), decode, self.device)
 
     def _preset(self) -> Preset:
         return PRESETS[self.format] if isinstance(self.format, str) else Preset(self.format.decode)
 
-    def _device(self, reading: Reading, message: Message) -> str:
-        device = self.device or (
-            message.device() if reading.name is None else device_from_name(reading.name)
-        )
-        return check_device(device + reading.suffix) if reading.suffix else device
 
+class TopicReader(Struct):
+    """A source, with all that its topic alone decides."""
 
-@lru_cache(maxsize=1 << 14)
-def _levels(topic: str, usual: str | None, own: str | None) -> tuple[str, ...]:
-    """The usual filter goes first, so that narrowing the topic doesn't rename a device."""
-    levels = wildcards(usual, topic) if usual else None
-    if levels is None and own:
-        levels = wildcards(own, topic)
-    return tuple(levels or ())
+    topic: str
+    levels: tuple[str, ...]
+    decode: Callable[[Message], Sequence[Part]]
+    fixed_device: str | None
+    own_device: str | None = None  # the topic's, once a message has needed it
+
+    def read(self, payload: bytes, now: float) -> Decoded:
+        message, found, refusals = Message(self.topic, payload, now, self.levels), [], []
+        try:
+            if len(payload) > MAX_PAYLOAD_BYTES:
+                raise RefusedError("size", f"the payload is over {MAX_PAYLOAD_BYTES} bytes")
+            parts = self.decode(message)
+        except RefusedError as refusal:
+            return [], [refusal]
+        for part in parts:
+            try:
+                if isinstance(part, RefusedError):
+                    raise part
+                found.append(self._address(part, message))
+            except RefusedError as refusal:
+                refusals.append(refusal)
+        return found, refusals
+
+    def _address(self, reading: Reading, message: Message) -> DeviceSamples:
+        sender, name = self.topic, reading.name
+        if device := self.fixed_device:
+            sender = sender if name is None else f"{sender} ({name})"
+        elif name is None:
+            device = self.own_device = self.own_device or message.device()
+        else:
+            device = device_from_name(name)
+        if reading.suffix:
+            device = check_device(device + reading.suffix)
+        return DeviceSamples(device, reading.samples, sender, reading.sensors)
 
 
 def check_apart(sources: list[Source]) -> None:

@@ -2,21 +2,21 @@
 
 import math
 import zlib
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import get_args
 
 import msgspec
+from msgspec import Struct
 
 from sensegate.core.events import Command, CommandName
 from sensegate.errors import RefusedError
 from sensegate.formats.device_ids import check_device
 from sensegate.formats.rival_sensors import Refuse, SensorChoice
-from sensegate.formats.sources import DeviceSamples
+from sensegate.formats.sources import DeviceSamples, TopicReader
 from sensegate.formats.topic_filters import covers, widest, wildcards
 from sensegate.mqtt.packets import Delivery
 from sensegate.mqtt.topics import PROBE
-from sensegate.pipelines.config import Config, Route
+from sensegate.pipelines.config import Config
 from sensegate.pipelines.counters import Counters
 from sensegate.pipelines.live_traces import LiveTraces
 from sensegate.pipelines.owner import Pipelines
@@ -25,10 +25,19 @@ from sensegate.pipelines.rate_limit import RateLimit
 MAX_COMMAND_BYTES = 1024
 
 
+class _Path(Struct):
+    """One way from a topic into a pipeline."""
+
+    pipeline: str
+    place: int  # of its source in the config
+    reader: TopicReader
+    shared: bool  # the topic also carries lamps and switches, which are nobody's mistake
+
+
 class Router:
     def __init__(self, config: Config, pipelines: Pipelines, counters: Counters) -> None:
         self.traces = LiveTraces(config.prefix, pipelines.engines)
-        self._config, self._pipelines, self._counters = config, pipelines, counters
+        self._pipelines, self._counters = pipelines, counters
         self._topics = config.topics
         self._birth = config.discovery_prefix and f"{config.discovery_prefix}/status"
         self._rate_limits = {
@@ -41,7 +50,8 @@ class Router:
         }
         self._home_assistant_started = False
         self._routes = config.routes()
-        self._matching = lru_cache(maxsize=1 << 15)(lambda topic: tuple(self._match(topic)))
+        self._allowed = {n: p.allow for n, p in config.pipelines.items() if p.allow is not None}
+        self._paths = lru_cache(maxsize=1 << 15)(self._find_paths)
 
     def subscriptions(self) -> list[list[str]]:
         """The filters of the session for alarms and commands, and of the one for the rest."""
@@ -65,9 +75,11 @@ class Router:
     def route(self, message: Delivery, now: float) -> None:
         topic = message.topic
         try:
-            if topic.startswith(self._topics.published):
+            if (paths := self._paths(topic)) and message.payload and not message.retain:
+                self._samples(paths, message, now)
+            elif topic.startswith(self._topics.published):
                 return
-            if not message.payload and topic.endswith(PROBE):
+            elif not message.payload and topic.endswith(PROBE):
                 self._counters.echoes[topic] += 1
             elif topic == self._birth:
                 self._home_assistant_started |= message.payload == b"online"
@@ -78,7 +90,7 @@ class Router:
             elif key := self._topics.address("command", topic):
                 self._command(*key, message, now)
             else:
-                self._samples(topic, message, now)
+                self._samples(paths, message, now)
         except RefusedError as refusal:
             self._counters.refuse(topic, refusal)
         except Exception as error:  # noqa: BLE001 - redelivery would turn a crash into a loop
@@ -87,42 +99,44 @@ class Router:
     def _is_urgent(self, pipeline: str) -> bool:
         return self._pipelines.engines[pipeline].settings.has_alarms
 
-    def _match(self, topic: str) -> Iterator[tuple[int, Route]]:
-        """Each route that takes the topic, with its place in the config."""
-        for place, route in enumerate(self._routes):
-            if wildcards(route.topic_filter, topic) is not None:
-                yield place, route
+    def _find_paths(self, topic: str) -> list[_Path]:
+        """None for a topic of the gateway's own, though a wide filter may match that too."""
+        topics = self._topics
+        is_request = topic in (self._birth, topics.trace_requests)
+        if is_request or topic.startswith(topics.published) or topics.address("command", topic):
+            return []
+        return [
+            _Path(pipeline, place, source.reader(topic), source.format != "native")
+            for place, (pipeline, source, topic_filter) in enumerate(self._routes)
+            if wildcards(topic_filter, topic) is not None
+        ]
 
-    def _samples(self, topic: str, message: Delivery, now: float) -> None:
+    def _samples(self, paths: list[_Path], message: Delivery, now: float) -> None:
         repeat = None
-        for place, route in self._matching(topic):
-            self._counters.arrived[route.pipeline] += 1
-            parts, refusals = route.source.read(topic, message.payload, now)
+        for path in paths:
+            self._counters.arrived[path.pipeline] += 1
+            parts, refusals = path.reader.read(message.payload, now)
             for part in parts:
                 if part.samples.t is None and repeat is None:
                     repeat = self._is_repeat(message)
                 try:
                     if not repeat:
-                        self._push(route, place, part, now, refusals.append)
+                        self._push(path, part, now, refusals.append)
                 except RefusedError as refusal:
                     refusals.append(refusal)
             for each in refusals:
-                self._counters.refuse(topic, each)
+                self._counters.refuse(message.topic, each)
 
-    def _push(
-        self, route: Route, place: int, part: DeviceSamples, now: float, refuse: Refuse
-    ) -> None:
-        name, device, samples = route.pipeline, part.device, part.samples
-        # A shared topic also carries lamps and switches, which are nobody's mistake.
-        shared = route.source.format != "native"
-        if shared and not self._pipelines.engines[name].wants(device, samples):
+    def _push(self, path: _Path, part: DeviceSamples, now: float, refuse: Refuse) -> None:
+        name, device, samples = path.pipeline, part.device, part.samples
+        if path.shared and not self._pipelines.engines[name].wants(device, samples):
             return
-        self._check_allowed(name, device)
+        if self._allowed:
+            self._check_allowed(name, device)
         self._rate_limits[name].spend(device, samples, now)
-        if (kept := self._sensor_choices[name].keep(part, place, now, refuse)) is not None:
+        if (kept := self._sensor_choices[name].keep(part, path.place, now, refuse)) is not None:
             self._pipelines.push(name, device, kept, now)
-        lag_s = math.nan if samples.t is None else now - samples.t.item(-1)
-        self._counters.accept(name, lag_s)
+        self._counters.accept(name, math.nan if samples.t is None else now - samples.t.item(-1))
 
     def _command(self, pipeline: str, device: str, message: Delivery, now: float) -> None:
         if message.payload and not self._is_repeat(message):  # an empty one clears a retained one
@@ -132,8 +146,7 @@ class Router:
             self._pipelines.command(pipeline, device, command, now)
 
     def _check_allowed(self, pipeline: str, device: str) -> None:
-        settings = self._config.pipelines.get(pipeline)
-        if settings and settings.allow is not None and device not in settings.allow:
+        if pipeline in self._allowed and device not in self._allowed[pipeline]:
             raise RefusedError("not_allowed", f"{device} is not on the allow-list of {pipeline}")
 
     def _is_repeat(self, message: Delivery) -> bool:
