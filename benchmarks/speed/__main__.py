@@ -27,8 +27,18 @@ KINDS = {
 OURS = ["sensegate"]
 LOADS = (0.0, 0.25, 0.5, 0.7)
 PROBES = 200
-RUN_S = 96  # of each device's samples: long enough to hold a round of snapshots
+RUN_S = 70  # of each device's samples: long enough for each to have had a snapshot
 SHORT_RUN_S = 30
+# Devices, messages a second, and seconds of each device's samples.
+PACES = (
+    (1, 1, 40),
+    (10, 10, 30),
+    (50, 50, 30),
+    (200, 200, 45),
+    (1000, 1000, 30),
+    (1000, 3000, RUN_S),
+)
+TARGETED = (200, 3000)
 
 
 def row(name, values, digits=0):
@@ -72,9 +82,27 @@ def peers(recordings, rounds, size=50):
     ours = cpu_us["sensegate"]
     if size == 50:
         row("Wearables a core", 1e6 / ours)
+        row("Memory with 1,000 devices streaming, MB", costs[:, 0, 2])
     row(f"Wearables a core, times the plain loop's ({what})", cpu_us["plain"] / ours, 2)
     row(f"Wearables a core, times Triton's ({what})", cpu_us["triton"] / ours, 2)
     row(f"CPU, times that of parsing only ({what})", ours / cpu_us["parser"], 2)
+
+
+def loads(recordings, rounds):
+    for devices, per_s, seconds in PACES:
+        crowd, count = Crowd(recordings, devices, seconds), rounds if per_s in TARGETED else 1
+        runs = [trials.paced_costs(["sensegate", "parser"], crowd, per_s) for _ in range(count)]
+        (ours, parser), load = np.array(runs).T, f"{devices:,} devices, {per_s:,} a second"
+        row(f"CPU µs a message, {load}: sensegate", ours)
+        row(f"CPU µs a message, {load}: parse only", parser)
+        row(f"CPU, times that of parsing only ({load})", ours / parser, 2)
+
+
+def recovery(recordings, rounds):
+    crowd = Crowd(recordings, 1000, 2 * RUN_S)
+    seconds, journal_mb = np.array([trials.recovery(crowd) for _ in range(rounds)]).T
+    row("Seconds to come back online after a kill, with 1,000 devices", seconds, 1)
+    row("The journal then, MB", journal_mb)
 
 
 def growth(recordings, rounds):
@@ -131,7 +159,7 @@ def model_alone(recordings, rounds):
 
 
 def main():
-    parts = ("peers", "single", "delay", "growth", "rest", "model")
+    parts = ("peers", "single", "loads", "recovery", "delay", "growth", "rest", "model")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--rounds", type=int, default=3)
@@ -144,6 +172,10 @@ def main():
         peers(recordings, rounds)
     if "single" in options.only:
         peers(recordings, rounds, size=1)
+    if "loads" in options.only:
+        loads(recordings, rounds)
+    if "recovery" in options.only:
+        recovery(recordings, rounds)
     if "delay" in options.only:
         delay(recordings, rounds, options.plot)
     if "growth" in options.only:

@@ -15,7 +15,7 @@ from sensegate import Samples, load_bundle
 from sensegate.bench.traffic import RATE_HZ
 from sensegate.core.playback import play
 from sensegate.demo.devices import wrist_story
-from sensegate.storage.durable import JOURNAL_BYTES, JOURNAL_BYTES_A_STREAM
+from sensegate.storage.snapshot_schedule import JOURNAL_BYTES, JOURNAL_BYTES_A_STREAM
 
 WARM_S = 2  # of each device's samples, sent before the clock starts
 REORDER_S = 2.8  # the engine's wait at a stream's start, and a margin
@@ -160,18 +160,19 @@ def delays_ms(crowd, probes):
     return np.array([falls[name] - at for name, at in sent.items()]) * 1000
 
 
-def recovery_s(crowd):
-    """From starting a killed daemon to `online`, with its second journal about to be trimmed."""
+def recovery(crowd):
+    """From starting a killed daemon to `online`, in seconds, and the journal's megabytes. It is
+    killed when that is at its longest, just before the first trim."""
     limit = JOURNAL_BYTES + JOURNAL_BYTES_A_STREAM * len(crowd.names)
-    began, sizes = float(round(time.time()) - crowd.seconds), [0]
+    began, size = float(round(time.time()) - crowd.seconds), 0
     with rig() as (daemon, generator):
         for second in range(crowd.seconds):
             _deliver(daemon, generator, _second(generator, crowd, second, began, RATE_HZ))
             time.sleep(0 if second else REORDER_S)
-            sizes.append(daemon.journal_bytes())
-            if sizes != sorted(sizes) and 2 * sizes[-1] - sizes[-2] > limit:
+            before, size = size, daemon.journal_bytes()
+            if 2 * size - before > limit or size < before:
                 daemon.close()
-                return daemon.start()
+                return daemon.start(), size / 1e6
     raise AssertionError("the journal never filled")
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from sensegate import Command, Engine, RefusedError, Samples
 from sensegate.core.incidents import OPEN
-from sensegate.storage import durable
+from sensegate.storage import snapshot_schedule
 from sensegate.storage.durable import DurablePipelines
 from tests import excerpts
 from tests.core import stories
@@ -117,10 +117,11 @@ class World:
 @pytest.mark.parametrize("block", range(BLOCKS))
 def test_every_history_matches_an_uninterrupted_run(tmp_path, monkeypatch, block):
     # Small limits, so that crashes also land in the middle of rolling snapshots.
-    monkeypatch.setattr(durable, "JOURNAL_BYTES", 2000 * (1 + block))
-    monkeypatch.setattr(durable, "JOURNAL_BYTES_A_STREAM", 0)
-    monkeypatch.setattr(durable, "STREAMS_A_COMMIT", 1)
-    monkeypatch.setattr(durable, "TRIMMED_A_COMMIT", 2)
+    monkeypatch.setattr(snapshot_schedule, "JOURNAL_BYTES", 2000 * (1 + block))
+    monkeypatch.setattr(snapshot_schedule, "JOURNAL_BYTES_A_STREAM", 1500)
+    monkeypatch.setattr(snapshot_schedule, "STREAMS_A_COMMIT", 1)
+    monkeypatch.setattr(snapshot_schedule, "LEAST_TRIM_BYTES", 500)
+    monkeypatch.setattr(snapshot_schedule, "MOST_TRIM_BYTES", 1500)
     crashes = 0
     for seed in range(block * HISTORIES, (block + 1) * HISTORIES):
         (folder := tmp_path / str(seed)).mkdir()

@@ -7,8 +7,9 @@ from contextlib import closing, contextmanager
 import pytest
 
 from sensegate import Command, Engine, SensegateError
-from sensegate.storage.durable import RETRY_S, SNAPSHOT_EVERY_S, DurablePipelines
+from sensegate.storage.durable import RETRY_S, DurablePipelines
 from sensegate.storage.history import reading
+from sensegate.storage.snapshot_schedule import SNAPSHOT_EVERY_S
 from sensegate.storage.store import FILE_NAME
 from tests import excerpts
 from tests.toy import T0

@@ -1,20 +1,22 @@
 """The contenders, each timed by the processor's clock on the same crowd."""
 
+import socket
 import tempfile
 import time
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from sensegate.bench.traffic import RATE_HZ, Crowd
-from sensegate.core.detectors.base import Trace
 from sensegate.core.engine import Engine
 from sensegate.core.resampling import onto_grid
 from sensegate.formats import native
 from sensegate.model.bundle import Bundle, Tensor
-from sensegate.mqtt.packets import Delivery
+from sensegate.mqtt.packets import READ_BYTES, Wire
 from sensegate.pipelines.config import Config, Pipeline
 from sensegate.pipelines.counters import Counters
 from sensegate.pipelines.router import Router
@@ -22,12 +24,12 @@ from sensegate.storage.durable import DurablePipelines
 
 BEGAN = 1_800_000_000.0
 BURST = 128  # messages between commits: what a busy daemon reads in one turn
-CHECKED = 20  # devices whose scores are compared
+CHECKED = 20  # devices; a larger crowd's scores are not kept, since that would slow the engine
 
 
 class ContestResult(NamedTuple):
     cpu_s: float
-    scores: list[Tensor]  # [steps, outputs] of the first few devices
+    scores: list[Tensor]  # [steps, outputs] of each device of a small crowd
 
 
 def plain_loop(bundle: Bundle, crowd: Crowd) -> ContestResult:
@@ -64,29 +66,40 @@ def batched(bundle: Bundle, crowd: Crowd) -> ContestResult:
 
 
 def durable(bundle: Bundle, crowd: Crowd) -> ContestResult:
-    """The daemon without its socket: JSON in, the engine, and a commit to this machine's disk."""
+    """The daemon's own steps: packets from a socket, JSON, the engine, a commit to this machine's
+    disk, and the states."""
     engine = Engine(bundle, pipeline="bench", max_devices=len(crowd.names), reorder_s=0.0)
-    cpu_s = 0.0
-    with tempfile.TemporaryDirectory(prefix="sensegate-bench-") as folder:
+    broker, gateway = socket.socketpair()
+    with tempfile.TemporaryDirectory(prefix="sensegate-bench-") as folder, broker, gateway:
+        gateway.setblocking(False)
+        wire = Wire(gateway, v5=False)
         pipelines = DurablePipelines(Path(folder), {"bench": engine}, history_s=86400)
         router = Router(Config(pipelines={"bench": Pipeline(model="")}), pipelines, Counters())
-        scores = _keep_scores(engine, crowd)
-        for second in range(crowd.seconds):
-            messages = [
-                Delivery(
-                    f"sensegate/in/bench/{name}", native.encode(crowd.message(n, second, BEGAN))
-                )
-                for n, name in enumerate(crowd.names)
-            ]
+        scores, cpu_s = _keep_scores(engine, crowd), 0.0
+        for second, start in product(range(crowd.seconds), range(0, len(crowd.names), BURST)):
+            packets = [_packet(crowd, n, second) for n in range(len(crowd.names))[start:][:BURST]]
             began, now = time.process_time(), BEGAN + second + 1
-            for start in range(0, len(messages), BURST):
-                for message in messages[start : start + BURST]:
+            for part in range(0, len(packets), 4):  # few enough for any system's socket buffer
+                broker.sendall(b"".join(packets[part : part + 4]))
+                for message in wire.read(READ_BYTES):
                     router.route(message, now)
-                pipelines.poll(now)
-                pipelines.commit()
+            pipelines.poll(now)
+            pipelines.commit()
+            for event in pipelines.outbox.take_new():
+                pipelines.outbox.confirm(event.id)
+            for _, device in pipelines.take_touched() if second % 2 and not start else ():
+                msgspec.json.encode(engine.status(device))
             cpu_s += time.process_time() - began
         pipelines.close()
     return ContestResult(cpu_s, scores())
+
+
+def _packet(crowd: Crowd, device: int, second: int) -> bytes:
+    """An MQTT 3.1.1 PUBLISH at QoS 1, whose length takes two bytes."""
+    topic = f"sensegate/in/bench/{crowd.names[device]}".encode()
+    payload = native.encode(crowd.message(device, second, BEGAN))
+    body = len(topic).to_bytes(2) + topic + b"\0\1" + payload
+    return bytes([0x32, len(body) & 0x7F | 0x80, len(body) >> 7]) + body
 
 
 CONTENDERS = {"plain loop": plain_loop, "engine": batched, "engine, JSON and store": durable}
@@ -98,11 +111,8 @@ def largest_difference(one: ContestResult, other: ContestResult) -> float:
 
 
 def _keep_scores(engine: Engine, crowd: Crowd) -> Callable[[], list[Tensor]]:
-    kept: dict[str, list[Tensor]] = {name: [] for name in crowd.names[:CHECKED]}
-
-    def keep(device: str, trace: Trace) -> None:
-        if device in kept:
-            kept[device].append(trace.y.copy())
-
-    engine.on_trace = keep
+    if len(crowd.names) > CHECKED:
+        return list
+    kept: dict[str, list[Tensor]] = {name: [] for name in crowd.names}
+    engine.on_trace = lambda device, trace: kept[device].append(trace.y.copy())
     return lambda: [np.concatenate(parts) for parts in kept.values()]

@@ -6,7 +6,7 @@ import msgspec
 import numpy as np
 import typer
 
-from sensegate.bench.contest import CONTENDERS, ContestResult, largest_difference
+from sensegate.bench.contest import CHECKED, CONTENDERS, ContestResult, largest_difference
 from sensegate.bench.traffic import RATE_HZ, Crowd, public_recordings
 from sensegate.cli.options import Columns, Rate, Unit, column_map
 from sensegate.cli.progress import progress_bar
@@ -59,7 +59,9 @@ def command(
             for name, contender in CONTENDERS.items():
                 results[name].append(contender(bundle, crowd))
                 advance(1)
-    rows = _rows(results, devices * seconds)
+    few = Crowd(recordings, min(devices, CHECKED), seconds)
+    checks = {name: contender(bundle, few) for name, contender in CONTENDERS.items()}
+    rows = _rows(results, checks, devices * seconds)
     if as_json:
         print(msgspec.json.Encoder().encode_lines(rows).decode(), end="")
         return
@@ -73,7 +75,7 @@ def command(
         )
     capacity = float(f"{HEADROOM * 1e6 / rows[-1].cpu_us:.2g}")
     print(f"One core can carry about {capacity:,.0f} such wearables at {HEADROOM:.0%} load.")
-    print("That leaves out the socket, and the broker's own work.")
+    print("That leaves out the broker's own work.")
 
 
 class Row(msgspec.Struct):
@@ -85,12 +87,14 @@ class Row(msgspec.Struct):
     score_difference: float
 
 
-def _rows(results: dict[str, list[ContestResult]], messages: int) -> list[Row]:
+def _rows(
+    results: dict[str, list[ContestResult]], checks: dict[str, ContestResult], messages: int
+) -> list[Row]:
     plain, rows = results["plain loop"], []
     for name, runs in results.items():
         us = [run.cpu_s / messages * 1e6 for run in runs]
         speed_up = median(base.cpu_s / run.cpu_s for base, run in zip(plain, runs, strict=True))
-        difference = largest_difference(plain[0], runs[0])
+        difference = largest_difference(checks["plain loop"], checks[name])
         rows.append(Row(name, median(us), min(us), max(us), speed_up, difference))
     return rows
 

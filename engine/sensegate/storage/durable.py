@@ -23,13 +23,10 @@ from sensegate.pipelines.retired import is_of_incident
 from sensegate.storage.history_clock import HistoryClock
 from sensegate.storage.journal import Commanded, Excused, Group, Pushed, Record
 from sensegate.storage.recovery import Recovered, recover
+from sensegate.storage.snapshot_schedule import Entry, SnapshotSchedule
 from sensegate.storage.store import FILE_NAME, Change, Store, Stored, is_damage, set_aside
 
-SNAPSHOT_EVERY_S = 600.0
-JOURNAL_BYTES = 4_000_000  # plus the next for each stream, so that snapshots cost less than it
-JOURNAL_BYTES_A_STREAM = 50_000
-STREAMS_A_COMMIT = 8  # so that no snapshot holds up an alarm
-TRIMMED_A_COMMIT = 64  # journal entries, likewise
+PRUNE_EVERY_S = 600.0
 RETRY_S = 15.0
 RECEIPTS = 2048  # more than a broker has in flight
 MAX_UNSAVED_EVENTS = 20_000
@@ -49,10 +46,7 @@ class DurablePipelines(Pipelines):
         self._records: list[Record] = []
         self._new_receipts: list[int] = []
         self._change = Change()
-        self._unsaved: set[Key] = set()
         self._save_now: set[Key] = set()
-        self._round: list[Key] = []  # the streams that the current snapshot has still to save
-        self._round_seq: int | None = None
         self._retry_at = -math.inf
         self._suspect: Exception | None = None  # why the file must not be written to
 
@@ -61,21 +55,21 @@ class DurablePipelines(Pipelines):
         self.outbox, self.retired, self.layouts = Outbox(found.outbox), found.retired, found.layouts
         self._clock = HistoryClock(found.clock_offset_s)
         self._receipts = deque(found.receipts, RECEIPTS)
-        self._seq, self._journal_bytes = found.seq, found.journal_bytes
-        self._snapshot_at = found.polled + SNAPSHOT_EVERY_S
+        self._seq, self._prune_at = found.seq, found.polled + PRUNE_EVERY_S
+        self._schedule = SnapshotSchedule(found.entries)
+        for key, seq in sorted(found.streams.items(), key=lambda stream: stream[1]):
+            self._schedule.note_changed([key], seq, found.polled)
         self._change.examples = [_kept(unpack(each, Example)) for each in found.examples]
-        self._unsaved.update(found.streams)
         self._touched.update(found.streams)  # even one that is gone may have a retained state
         if found.damage:
             self._fail(found.damage, damaged=True)
 
     @property
     def dirty(self) -> bool:
-        saving = self._round_seq is not None
         return bool(
             self._records
             or self._change.notes
-            or saving
+            or self._schedule.behind
             or self.outbox.has_confirmed
             or self.trouble
         )
@@ -102,7 +96,7 @@ class DurablePipelines(Pipelines):
         self._clock.skip(before, now, self.history_s)
         self._note("clock_offset_s", self._clock.offset_s)
         if gap_s < 0:  # or these would wait for the clock to catch up
-            self._snapshot_at, self._retry_at = self._snapshot_at + gap_s, self._retry_at + gap_s
+            self._prune_at, self._retry_at = self._prune_at + gap_s, self._retry_at + gap_s
 
     def is_repeat(self, receipt: int, redelivered: bool) -> bool:
         """For messages with no stamp to tell by: whether this one was committed before a crash."""
@@ -124,10 +118,10 @@ class DurablePipelines(Pipelines):
     def commit(self, *, everything: bool = False) -> None:
         """Save what has happened, in one transaction, and let its events out."""
         self.poll(self.polled)
+        self._seq += 1
         self._gather()
         records, receipts = self._records, self._new_receipts
         self._records, self._new_receipts = [], []
-        self._seq += 1
         try:
             if self.trouble is None and not everything:
                 self._append(pack(Group(records, self.polled, receipts)))
@@ -173,7 +167,7 @@ class DurablePipelines(Pipelines):
     def _gather(self) -> None:
         """Add what the engines have done to the next transaction."""
         events, examples, streams = self.take_changes()
-        self._unsaved |= streams
+        self._schedule.note_changed(streams, self._seq, self.polled)
         # Under another config or release, the journal might not lead to the same alarms.
         self._save_now |= {(e.pipeline, e.device) for e in events if is_of_incident(e)}
         change = self._change
@@ -184,19 +178,10 @@ class DurablePipelines(Pipelines):
 
     def _append(self, entry: bytes) -> None:
         self._change.entry = self._seq, entry
-        self._journal_bytes += len(entry)
-        limit = JOURNAL_BYTES + JOURNAL_BYTES_A_STREAM * len(self._unsaved)
-        due = self._journal_bytes > limit or self.polled >= self._snapshot_at
-        if due and self._round_seq is None:
-            self._round, self._round_seq = sorted(self._unsaved), self._seq
-        batch, self._round = self._round[:STREAMS_A_COMMIT], self._round[STREAMS_A_COMMIT:]
-        batch = [*{*batch, *self._save_now}]
-        if self._round or self._round_seq is None:
-            self._write(batch, None)
-        else:
-            assert self._store
-            oldest = self._store.oldest_entry() or self._seq
-            self._write(batch, min(oldest + TRIMMED_A_COMMIT - 1, self._round_seq))
+        turns = self._schedule.take_turns(Entry(self._seq, len(entry), self.polled))
+        self._write([*{*turns, *self._save_now}], self._schedule.take_trim(self.polled))
+        if self.polled >= self._prune_at:
+            self._prune()
 
     def _save_everything(self) -> None:
         if self._suspect:
@@ -204,12 +189,14 @@ class DurablePipelines(Pipelines):
         if self._store is None:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._store = Store(self._folder)
-            self._unsaved |= set(self.streams())
+            self._schedule.note_changed(self.streams(), self._seq, self.polled)
             self.note_subscriptions(self.subscriptions)
             self.note_layouts(self.layouts)
             self._note("clock_offset_s", self._clock.offset_s)
         self._change.entry, self._change.whole_outbox = None, True
-        self._write(list(self._unsaved), self._seq)
+        self._write(self._schedule.unsaved, self._seq)
+        self._schedule = SnapshotSchedule()
+        self._prune()
         if self.trouble:
             log.warning("the store is being written again")
         self.trouble = None
@@ -224,13 +211,14 @@ class DurablePipelines(Pipelines):
             self._note("mark", (self._seq, self.polled, list(self._receipts)))
         self._store.write(change)
         self._change = Change()
-        self._unsaved.difference_update(streams)
+        self._schedule.note_saved(streams)
         self._save_now.clear()
-        if trim_through is not None and trim_through >= (self._round_seq or 0):
-            self._round, self._round_seq, self._journal_bytes = [], None, 0
-            self._snapshot_at = self.polled + SNAPSHOT_EVERY_S
-            if self._clock.is_steady(self.polled):
-                self._store.prune(self._clock.read(self.polled) - self.history_s)
+
+    def _prune(self) -> None:
+        assert self._store
+        self._prune_at = self.polled + PRUNE_EVERY_S
+        if self._clock.is_steady(self.polled):
+            self._store.prune(self._clock.read(self.polled) - self.history_s)
 
     def _snapshots(self, keys: list[Key]) -> Iterable[Stored]:
         engines = self.all_engines

@@ -14,6 +14,7 @@ from sensegate.errors import RefusedError
 from sensegate.pipelines.owner import Key, Layout, Pipelines
 from sensegate.pipelines.retired import stand_in
 from sensegate.storage.journal import Commanded, Excused, Group, Record
+from sensegate.storage.snapshot_schedule import Entry
 from sensegate.storage.store import DamagedError, Store
 
 REPLAY_BATCH = 2000  # records between polls
@@ -23,7 +24,7 @@ REPLAY_BATCH = 2000  # records between polls
 class Recovered:
     seq: int = 0
     polled: float = -math.inf
-    journal_bytes: int = 0
+    entries: list[Entry] = field(default_factory=list)
     receipts: list[int] = field(default_factory=list)
     outbox: list[Event] = field(default_factory=list)
     examples: list[bytes] = field(default_factory=list)  # read only from a damaged store
@@ -31,7 +32,8 @@ class Recovered:
     layouts: list[Layout] = field(default_factory=list)
     clock_offset_s: float = 0.0
     retired: dict[str, Engine] = field(default_factory=dict)
-    streams: set[Key] = field(default_factory=set)  # those restored or replayed
+    # Those restored or replayed, with the first entry that their stored snapshots lack.
+    streams: dict[Key, int] = field(default_factory=dict)
     damage: Exception | None = None
 
     @contextmanager
@@ -84,26 +86,26 @@ class _Replay:
             for seq, entry in self._store.journal():
                 self._rejoin(before=seq)
                 group = unpack(entry, Group)
-                for record in group.records:
+                for record in filter(self._is_wanted, group.records):
+                    unpolled += 1
                     with suppress(Exception):  # as the router did, or no start would succeed
                         self._redo(record)
                 found.seq, found.polled = max(found.seq, seq), group.polled
                 found.receipts += group.receipts
-                found.journal_bytes += len(entry)
-                if (unpolled := unpolled + len(group.records)) > REPLAY_BATCH:
+                found.entries.append(Entry(seq, len(entry), group.polled))
+                if unpolled > REPLAY_BATCH:
                     unpolled = 0
                     self._pipelines.poll(group.polled)
-                    found.streams |= self._pipelines.take_changes().streams
+                    self._pipelines.take_changes()
         self._rejoin(before=math.inf)
         self._pipelines.poll(found.polled)
-        found.streams |= self._pipelines.take_changes().streams
 
     def _rejoin(self, before: float) -> None:
         while self._ahead and self._ahead[0][2] < before:
             pipeline, device, seq = self._ahead.popleft()
             self._absent.remove((pipeline, device))
             self._found.seq = max(self._found.seq, seq)
-            self._found.streams.add((pipeline, device))
+            self._found.streams[pipeline, device] = seq + 1
             with self._found.salvaging():
                 self._restore(pipeline, device)
 
@@ -114,6 +116,10 @@ class _Replay:
             except RefusedError as error:
                 raise DamagedError(str(error)) from error
 
+    def _is_wanted(self, record: Record) -> bool:
+        """A stream's snapshot has all that was done to it before."""
+        return isinstance(record, Excused) or (record.pipeline, record.device) not in self._absent
+
     def _redo(self, record: Record) -> None:
         pipelines = self._pipelines
         if isinstance(record, Excused):
@@ -121,9 +127,7 @@ class _Replay:
             pipelines.excuse(record.now, record.clock_step_s, busy_s=record.busy_s)
             return
         key = record.pipeline, record.device
-        if key in self._absent:
-            return
-        self._found.streams.add(key)
+        self._found.streams.setdefault(key, 0)
         if record.pipeline not in pipelines.all_engines:
             pipelines.retired[record.pipeline] = stand_in(record.pipeline)
         if isinstance(record, Commanded):

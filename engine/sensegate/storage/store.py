@@ -112,10 +112,6 @@ class Store:
         for seq, entry in self._db.execute("SELECT seq, entry FROM journal ORDER BY seq"):
             yield seq, _unseal(entry)
 
-    def oldest_entry(self) -> int | None:
-        seq: int | None = self._db.execute("SELECT min(seq) FROM journal").fetchone()[0]
-        return seq
-
     def outbox(self) -> list[Event]:
         query = "SELECT event, id IN (SELECT id FROM events WHERE alarm) FROM outbox ORDER BY rowid"
         rows = [(unpack(_unseal(data), Event), alarm) for data, alarm in self._db.execute(query)]
