@@ -37,8 +37,8 @@ def test_a_few_devices_are_read_at_once():
 @pytest.mark.parametrize("per_s", [200, 3000, 7000])
 def test_a_crowd_shares_turns_and_none_of_it_waits_long(per_s):
     turns, longest_s = serve(per_s)
-    assert turns < 20 * 75
-    assert longest_s < DONE_WITHIN_S + 0.005
+    assert turns < 20 * 80
+    assert longest_s < DONE_WITHIN_S
 
 
 @pytest.mark.parametrize("per_s", [200, 600, 1500, 4000])

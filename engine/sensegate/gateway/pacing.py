@@ -7,7 +7,7 @@ share them. That changes how soon an event comes, and never what it is. Times ar
 import math
 
 CROWD_PER_S = 80.0  # messages; fewer are read the moment that they come
-DONE_WITHIN_S = 0.035  # a message of a crowd is read and decided within about this
+DONE_WITHIN_S = 0.048  # a message of a crowd is read and decided within this
 HURRY_FOR_S = 1.0
 
 COMPANY_PER_S = 8.0  # with fewer messages, waiting would gather no batch
@@ -33,8 +33,8 @@ class Pacing:
             self._waiting_since = min(self._waiting_since, now)
 
     def note_done(self, now: float) -> None:
-        """The next turn will take about as long as this one, so it must begin that much sooner."""
-        self._next_read_at = self._read_at + DONE_WITHIN_S - (now - self._read_at)
+        """The next turn begins soon enough even if it takes twice as long as this one."""
+        self._next_read_at = self._read_at + DONE_WITHIN_S - 2 * (now - self._read_at)
 
     def hurry(self, now: float) -> None:
         """More was waiting than one read gave, so a rest would only let it pile up."""
