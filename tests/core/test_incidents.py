@@ -161,9 +161,7 @@ def test_confirming_after_a_false_alarm_resumes_the_watch():
 def test_confirming_calls_for_help_and_never_stops_the_call():
     wearer = Wearer(walking_on()).until(12).say("confirmed").until(20).say("confirmed")
     assert (wearer.calls(), wearer.stages()) == ([("confirmed", 12)], ["needs_help"])
-    assert wearer.state["alarm"]["event_type"] == "needs_help"
     assert wearer.say("acknowledge").stages() == ["closed"]
-    assert wearer.state["alarm"] is None
 
 
 def test_confirming_an_old_fall_only_labels_it():

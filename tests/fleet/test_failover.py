@@ -87,7 +87,7 @@ class Story:
             alarm = until(lambda topic=topic: states.json(topic), topic)[-1]["alarm"]
             assert alarm.get("incident", alarm["id"]) in [e["id"] for e in self.expected[device]]
             while alarm:  # a call for help may overtake the answer, and need its own
-                answer = {"command": "acknowledge", "id": alarm["id"]}
+                answer = {"command": "confirmed", "id": alarm["id"]}
                 states.publish(f"sensegate/command/fall/{device}", answer)
                 until(lambda t=topic, a=alarm: states.json(t)[-1]["alarm"] != a, "a cleared alarm")
                 alarm = states.json(topic)[-1]["alarm"]

@@ -92,6 +92,7 @@ class Incident(Struct):
     down: bool = True
     reason: str | None = None  # why help was called
     raised: int = 0  # the index of the event that last made it more urgent
+    answered: int = 0  # how many of `events` an answer has covered
     answers: list[Answer] = []
     example: Example | None = None
 
@@ -115,6 +116,10 @@ class Incident(Struct):
         detected = self.example is not None and own.event_type == other.event_type
         return own.id == other.id or (detected and may_be_same)
 
+    def unanswered(self) -> list[Event]:
+        events = self.events[self.answered :] if self.stage in OPEN else []
+        return [event for event in events if event.alarm]
+
     def follow_up(self, event_type: str, t: float, alarm: bool, **details: Any) -> Event:
         """An event of the same device that belongs to this incident."""
         first = self.events[0]
@@ -135,7 +140,11 @@ class Incident(Struct):
         """`age_s` is the time since the alarm."""
         stale = command.id in [event.id for event in self.events[: self.raised]]
         stale &= self.stage in OPEN
-        calls = [] if stale else self.move(self._trigger(command, age_s), now, "confirmed")
+        before, calls = self.stage, []
+        if not stale:
+            calls = self.move(self._trigger(command, age_s), now, "confirmed")
+            # Whoever confirms an alarm has answered it, unless they overrule an earlier answer.
+            self.answered = len(self.events) - (len(calls) if before == "cancelled" else 0)
         answer = Answer(command.command, command.by, now, stale)
         self.answers = [*self.answers, answer][-MAX_ANSWERS:]
         said = {"command": command.command, "by": command.by, "stale": stale, "stage": self.stage}
@@ -180,9 +189,9 @@ class Incidents(Struct):
         return False
 
     def alarm(self) -> Event | None:
-        """The newest alarm of the open incidents. A test never hides a real one."""
-        events = [e for each in self.kept if each.stage in OPEN for e in each.events if e.alarm]
-        return max(reversed(events), key=lambda e: (not e.details.get("test"), e.t), default=None)
+        """The newest alarm that nobody has answered. A test never hides a real one."""
+        events = [event for each in reversed(self.kept) for event in reversed(each.unanswered())]
+        return max(events, key=lambda e: (not e.details.get("test"), e.t), default=None)
 
     def states(self) -> list[IncidentState]:
         return [each.state() for each in self.kept if each.stage != "muted"]
@@ -228,7 +237,9 @@ class Incidents(Struct):
         if event_id is None and (alarm := self.alarm()):
             event_id = alarm.id
         if event_id is None:
-            return next((each for each in shown if not each.test), None)
+            return next((each for each in shown if each.stage in OPEN), None) or next(
+                (each for each in shown if not each.test), None
+            )
         for incident in shown:
             if any(event.id == event_id for event in incident.events):
                 return incident
