@@ -33,7 +33,7 @@ WALK = joined(falling(0, 5))  # before its fall
 class PlainClient(mqtt.Client):
     """What `Connection` needs of a `Wire`, from paho's public methods alone."""
 
-    for_paho, buffered, broken = b"", False, False
+    for_paho, buffered, broken, has_more = b"", False, False, False
 
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, manual_ack=True, **options)

@@ -76,6 +76,7 @@ class Engine:
         self._due = np.full(min(max_devices, 64), math.inf)  # by row; it grows with them
         self._idle: dict[str, Stream] = {}  # those that may be evicted, in the order noticed
         self._ready: dict[str, Stream] = {}
+        self._found_calm: set[tuple[int, int]] = set()  # their rows, with how many jobs each had
         self._changed: set[str] = set()
         self._restated: set[str] = set()
         self._events: list[Event] = []
@@ -140,8 +141,12 @@ class Engine:
     @property
     def pressing(self) -> bool:
         """Whether an event is waiting, or an alarm is likely enough in the samples that are."""
-        ready = self._ready.values() if self.settings.has_alarms else ()
-        return bool(self._events) or any(each.may_alarm(self.settings) for each in ready)
+        for stream in self._ready.values() if self.settings.has_alarms else ():
+            if (jobs := (stream.row, len(stream.intake.feeder.work))) not in self._found_calm:
+                if stream.may_alarm(self.settings):
+                    return True
+                self._found_calm.add(jobs)
+        return bool(self._events)
 
     def finish(self, device: str | None = None) -> list[Event]:
         """Decide the pending samples of a device, or of all. A stream may still go on."""
@@ -356,7 +361,7 @@ class Engine:
             on_trace = self._trace if self.on_trace or self._keep_scores else None
             for stream, events in self._rounds.run(list(self._ready.values()), on_trace):
                 self._emit(stream, events)
-            self._ready = {}
+            self._ready, self._found_calm = {}, set()
 
     def _trace(self, device: str, trace: Trace) -> None:
         if self.on_trace:
