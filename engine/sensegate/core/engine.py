@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import numpy as np
-
 from sensegate.core.channels import DEVICE_CHANNELS
 from sensegate.core.detectors.base import Trace
 from sensegate.core.events import Command, Event, Sender
@@ -19,6 +17,7 @@ from sensegate.core.samples import Samples
 from sensegate.core.scores import Scores
 from sensegate.core.settings import HEARTBEAT, StreamSettings
 from sensegate.core.stream import Recent, Stream, freeze, thaw
+from sensegate.core.stream_index import StreamIndex
 from sensegate.core.table import StateTable
 from sensegate.core.wear import WearReport
 from sensegate.errors import RefusedError
@@ -68,17 +67,11 @@ class Engine:
         self.on_trace: Callable[[str, Trace], None] | None = None  # given each device's scores
         self._columns = frozenset(self.settings.columns)
         self._wear_channels = frozenset(DEVICE_CHANNELS) - self._columns
-        self._evict_after_s, self._max_devices = evict_after_s, max_devices
+        self._max_devices = max_devices
         self.table = StateTable(bundle, max_devices)
         self._rounds = Rounds(bundle, self.settings, self.table)
-        self._streams: dict[str, Stream] = {}
-        self._by_row: dict[int, Stream] = {}
-        self._due = np.full(min(max_devices, 64), math.inf)  # by row; it grows with them
-        self._idle: dict[str, Stream] = {}  # those that may be evicted, in the order noticed
-        self._ready: dict[str, Stream] = {}
-        self._found_calm: set[tuple[int, int]] = set()  # their rows, with how many jobs each had
-        self._changed: set[str] = set()
-        self._restated: set[str] = set()
+        self._index = StreamIndex(self.settings, evict_after_s)
+        self._streams = self._index.streams
         self._events: list[Event] = []
         self._keep_scores = keep_scores
         self._scores: list[Scores] = []
@@ -104,7 +97,7 @@ class Engine:
         stream = self._streams.get(device) or self._admit(device, now)
         if stream.intake.feeder.work and not stream.intake.can_queue(samples, now):
             self._decide_alarms(stream)
-        if self._due[stream.row] <= now:
+        if self._index.due[stream.row] <= now:
             self._fire_timers(stream, now)
         try:
             if for_model:
@@ -115,7 +108,7 @@ class Engine:
             stream.intake.trouble = str(error)
             raise
         finally:
-            self._touch(stream)
+            self._index.touch(stream)
         if of_wear:
             self._report(stream, WearReport.of(samples), now)
 
@@ -136,23 +129,18 @@ class Engine:
 
     def next_due(self) -> float:
         """When `poll` next has something to do without a new message."""
-        return -math.inf if self._ready or self._events else float(self._due.min())
+        return -math.inf if self._index.ready or self._events else float(self._index.due.min())
 
     @property
     def pressing(self) -> bool:
         """Whether an event is waiting, or an alarm is likely enough in the samples that are."""
-        for stream in self._ready.values() if self.settings.has_alarms else ():
-            if (jobs := (stream.row, len(stream.intake.feeder.work))) not in self._found_calm:
-                if stream.may_alarm(self.settings):
-                    return True
-                self._found_calm.add(jobs)
-        return bool(self._events)
+        return bool(self._events) or (self.settings.has_alarms and self._index.may_alarm())
 
     def finish(self, device: str | None = None) -> list[Event]:
         """Decide the pending samples of a device, or of all. A stream may still go on."""
         for stream in list(self._streams.values()) if device is None else [self._stream(device)]:
             stream.intake.finish(self.settings, self.dropped)
-            self._touch(stream)
+            self._index.touch(stream)
         return self._collect()
 
     def command(self, device: str, command: Command, now: float | None = None) -> Example | None:
@@ -180,13 +168,11 @@ class Engine:
 
     def take_changed(self) -> set[str]:
         """The devices that have changed, or were forgotten, since the last call."""
-        changed, self._changed = self._changed, set()
-        return changed
+        return self._index.take_changed()
 
     def take_restated(self) -> set[str]:
         """Those of them whose `status` may be another than at the last call."""
-        restated, self._restated = self._restated, set()
-        return restated
+        return self._index.take_restated()
 
     def take_scores(self) -> list[Scores]:
         """The model's raw answers since the last call, if the engine has `keep_scores`."""
@@ -228,7 +214,7 @@ class Engine:
             if stream.intake.silent and away_s > LONGEST_OUTAGE_S and not clock_step_s:
                 stream.intake.heard = min(stream.intake.heard + away_s, now)
             stream.outcome.care.shift(clock_step_s)
-            self._touch(stream)
+            self._index.touch(stream)
         self._polled = now
 
     def snapshot(self, device: str) -> bytes:
@@ -252,8 +238,7 @@ class Engine:
             self.table.write(stream.row, stored.state)
         else:
             self.table.clear(stream.row)
-        self._restated.add(device)
-        self._touch(stream)
+        self._index.touch(stream, restated=True)
 
     def _stream(self, device: str) -> Stream:
         if device not in self._streams:
@@ -266,56 +251,46 @@ class Engine:
         return self._add(device, now)
 
     def _add(self, device: str, now: float) -> Stream:
-        intake, outcome = (
-            Intake(now, start_health(self.settings)),
-            Outcome(self.settings.detector_type()),
-        )
         sender = Sender(self.pipeline, device, self.bundle.id)
-        stream = Stream(sender, self.table.claim(), intake, outcome)
-        if stream.row >= len(self._due):
-            self._due = np.append(self._due, np.full(len(self._due), math.inf))
-        self._streams[device] = self._by_row[stream.row] = stream
+        intake = Intake(now, start_health(self.settings))
+        stream = Stream(sender, self.table.claim(), intake, Outcome(self.settings.detector_type()))
+        self._index.add(stream)
         return stream
 
     def _make_room(self, now: float) -> None:
         self._tick(now)
         while len(self) >= (limit := self._max_devices):
-            if len(self) - len(self._idle) >= limit:
+            if len(self) - len(self._index.idle) >= limit:
                 raise RefusedError("devices", f"the limit of {limit} devices is reached")
-            self._evict(next(iter(self._idle.values())))
+            self._evict(next(iter(self._index.idle.values())))
 
     def _tick(self, now: float) -> None:
-        for row in np.flatnonzero(self._due <= now).tolist():
-            stream = self._by_row[row]
+        for stream in self._index.due_by(now):
             self._fire_timers(stream, now)
-            if self._due[row] <= now:
+            if self._index.due[stream.row] <= now:
                 self._evict(stream)
 
     def _fire_timers(self, stream: Stream, now: float) -> None:
         """In order of time, so that the rate of polling can't show in the events."""
         intake, care = stream.intake, stream.outcome.care
         while True:
-            until = min(now, self._care_due(stream))
+            until = min(now, stream.care_due(self.settings))
             intake.tick(until, self.settings, self.dropped)
             if intake.feeder.work and (
-                self._care_due(stream) <= now or now - intake.heard > UNDECIDED_S
+                stream.care_due(self.settings) <= now or now - intake.heard > UNDECIDED_S
             ):
                 self._decide_alarms(stream)
-            if (due := self._care_due(stream)) <= until:
+            if (due := stream.care_due(self.settings)) <= until:
                 self._emit(stream, care.fire(stream.context(self.settings)))
             elif until == now and due > now:
                 break
-        self._touch(stream)
+        self._index.touch(stream)
 
     def _decide_alarms(self, stream: Stream) -> None:
         """Run a stream's waiting steps now, since an alarm in them would start a timer."""
         if self.settings.has_alarms:
-            self._touch(stream)
+            self._index.touch(stream)
             self._drain()
-
-    def _care_due(self, stream: Stream) -> float:
-        care = stream.outcome.care
-        return care.due(stream.context(self.settings)) if care.has_timers else math.inf
 
     def _report(self, stream: Stream, report: WearReport, now: float) -> None:
         if stream.outcome.care.wear.differs(report):
@@ -325,31 +300,9 @@ class Engine:
     def _evict(self, stream: Stream) -> None:
         if stream.intake.feeder.work:
             self._drain()  # its last steps may yet raise an alarm
-        if self._idle.pop(stream.device, None):
-            del self._streams[stream.device], self._by_row[stream.row]
-            self._due[stream.row] = math.inf
+        if stream.device in self._index.idle:
+            self._index.remove(stream)
             self.table.release(stream.row)
-            self._changed.add(stream.device)
-            self._restated.add(stream.device)
-            if len(self._changed) > 1000 + 4 * self.table.capacity:  # nobody is taking them
-                self._changed, self._restated = set(), set()
-
-    def _touch(self, stream: Stream) -> None:
-        """Bring the indexes up to date with a stream that has changed."""
-        intake, device = stream.intake, stream.device
-        due = min(intake.due(self.settings), self._care_due(stream))
-        if intake.silent and intake.idle and not stream.precious:
-            due = min(due, intake.heard + self._evict_after_s)
-            self._idle[device] = stream
-        else:
-            self._idle.pop(device, None)
-        self._due[stream.row] = due
-        self._changed.add(device)
-        if (coverage := intake.shown_coverage) != stream.stated_coverage or not coverage:
-            stream.stated_coverage = coverage
-            self._restated.add(device)
-        if intake.feeder.work:
-            self._ready[device] = stream
 
     def _collect(self) -> list[Event]:
         self._drain()
@@ -357,11 +310,11 @@ class Engine:
         return events
 
     def _drain(self) -> None:
-        if self._ready:
+        if self._index.ready:
             on_trace = self._trace if self.on_trace or self._keep_scores else None
-            for stream, events in self._rounds.run(list(self._ready.values()), on_trace):
+            for stream, events in self._rounds.run(list(self._index.ready.values()), on_trace):
                 self._emit(stream, events)
-            self._ready, self._found_calm = {}, set()
+            self._index.note_all_run()
 
     def _trace(self, device: str, trace: Trace) -> None:
         if self.on_trace:
@@ -375,5 +328,4 @@ class Engine:
             if event.alarm and event.details.get("incident") == event.id:
                 stream.intake.timeline.remember_alarm(event.t)
         stream.outcome.align_detector()
-        self._restated.add(stream.device)
-        self._touch(stream)
+        self._index.touch(stream, restated=True)

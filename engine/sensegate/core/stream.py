@@ -48,6 +48,11 @@ class Stream:
         outcome = self.outcome
         return outcome.care.precious or outcome.detector.has_learned() or bool(outcome.shelved)
 
+    def care_due(self, settings: StreamSettings) -> float:
+        """When the next timer of its incidents, or of a pause, is."""
+        care = self.outcome.care
+        return care.due(self.context(settings)) if care.has_timers else math.inf
+
     def may_alarm(self, settings: StreamSettings) -> bool:
         """A quick guess about its waiting work, which decides only how soon that is run."""
         raws = [each.samples for each in self.intake.feeder.work if isinstance(each, Raw)]
