@@ -26,7 +26,7 @@ from sensegate.formats import native
 from tests.broker import Mosquitto
 from tests.gateway_process import Gateway
 
-LONGEST_S = 900
+LONGEST_S, LONGEST_KILL_S = 600, 6  # of samples: for the run, and more for each kill
 PAUSE_S = 7
 LATE_S = 3.5
 SAME_FALL_S = 3.0
@@ -54,9 +54,7 @@ def stream(client, planned, stop, sent):
 
 def torment(gateway, broker, options, chance):
     for kill in range(options.kills):
-        pauses = (
-            kill + 1
-        ) * options.pauses // options.kills > kill * options.pauses // options.kills
+        pauses = kill % (options.kills // options.pauses) == 1
         gateway.start(wait=pauses or chance.random() < 0.85)  # some kills land in the recovery
         time.sleep(chance.uniform(0, 1.2))
         if pauses:
@@ -142,7 +140,8 @@ def main():
     parser.add_argument("--loss", type=float, default=0.03)
     parser.add_argument("--protocol", default="5")
     options = parser.parse_args()
-    crowd = Crowd(public_recordings(options.data), options.devices, LONGEST_S)
+    seconds = LONGEST_S + LONGEST_KILL_S * options.kills
+    crowd = Crowd(public_recordings(options.data), options.devices, seconds)
     sent, events = run(options, crowd)
 
     has_late, began, ends = set(crowd.names[1::2]), sent[0][0].t, sent[-1][0].arrives

@@ -90,7 +90,8 @@ def _passes(sizes: list[int]) -> list[slice]:
     passes, start = [], 0
     while start < len(sizes):
         longest = max(sizes[start : start + _MAX_SAMPLES // sizes[start] + 1])
-        passes.append(slice(start, start := start + max(_MAX_SAMPLES // longest, 1)))
+        passes.append(slice(start, start + max(_MAX_SAMPLES // longest, 1)))
+        start = passes[-1].stop
     return passes
 
 
