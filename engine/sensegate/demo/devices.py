@@ -41,13 +41,13 @@ def wrist(start: float, random: np.random.Generator) -> Iterator[Tick]:
 def wrist_story(t: Array, random: np.random.Generator) -> Array:
     """A walk, a drop, an impact with a bounce, lying turned over, and getting up: [samples, 3]."""
     since = t - FALL_AT_S
-    upright = np.interp(t, [FALL_AT_S - 0.6, FALL_AT_S, UP_AT_S, UP_AT_S + 2], [1, 0, 0, 1])
+    upright = np.interp(t, [FALL_AT_S - 1.0, FALL_AT_S, UP_AT_S, UP_AT_S + 2], [1, 0, 0, 1])
     tilt = (1 - upright) * 1.6 + upright * 0.25 * np.sin(2 * np.pi * 0.9 * t)
     felt = 1 + upright * 0.3 * np.sin(2 * np.pi * 1.8 * t)
     felt += -0.75 * _bump(since, -0.25, 0.3) + 5 * _bump(since, 0, 0.06)
     felt += 2.5 * _bump(since, 0.22, 0.06)
     down = np.column_stack([0.2 * np.sin(tilt), -np.cos(tilt), 0.98 * np.sin(tilt)])
-    shake = 0.03 + 0.3 * upright + 5 * _bump(since, 0.15, 0.3)
+    shake = 0.03 + 0.3 * upright + 8 * _bump(since, 0.15, 0.6)
     xyz: Array = GRAVITY * felt[:, None] * down + shake[:, None] * random.normal(size=down.shape)
     return xyz.round(2)
 

@@ -81,7 +81,7 @@ def test_falls_from_the_body(bundle, data, dataset, placement, floor):
 @pytest.mark.parametrize("aftermath", [help_calls.lying_still, help_calls.struggling])
 def test_those_who_stay_down_get_help(bundle, falls, aftermath):
     down = help_calls.staying_down(falls, aftermath)
-    assert help_calls.helped(bundle, down) >= 0.8 * len(down)
+    assert help_calls.helped(bundle, down) >= 0.85 * len(down)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_those_who_stay_down_get_help(bundle, falls, aftermath):
     [
         (lambda fall: trials.degraded(fall, 20, 4), 0.8),
         (lambda fall: trials.cropped(fall, 2, 5), 0.75),
-        (lambda fall: trials.cropped(fall, 6, 0.3), 0.7),
+        (lambda fall: trials.cropped(fall, 6, 0.3), 0.8),
     ],
     ids=["cheap sensor", "young stream", "watch breaks"],
 )

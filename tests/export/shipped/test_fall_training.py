@@ -10,6 +10,8 @@ from sensegate import Samples, load_bundle
 from sensegate_export.datasets.impacts import impact_labels
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.shipped.fall import building, people
+from sensegate_export.shipped.fall.life import Life
+from sensegate_export.shipped.fall.muon import Muon
 from sensegate_export.shipped.fall.network import FallNetwork
 from sensegate_export.shipped.fall.people import Source
 from sensegate_export.shipped.fall.streams import STEPS, Stream, Streams
@@ -24,6 +26,18 @@ def trial(blow_g):
     if blow_g > 1:
         return Recording("trial", "S01", samples, impact_labels(samples), "fall")
     return Recording("trial", "S01", samples, np.zeros(len(z)), "standing")
+
+
+def walk(seconds=45, bounce_g=0.8):
+    z = 9.8 * (1 + bounce_g * np.sin(np.arange(seconds * 25) / 2))
+    samples = Samples({"x": z * 0, "y": z * 0, "z": z}, t=0.0, rate_hz=25)
+    return Recording("walk", "S01", samples, np.zeros(len(z)), "walking")
+
+
+def fallen_at(step):
+    x = np.tile([0, 0, 9.8], (STEPS, 1))
+    x[step] *= 4
+    return x
 
 
 SETS = {Source("fallalld", place): [trial(5), trial(1)] for place in ("wrist", "neck")}
@@ -49,13 +63,45 @@ def test_streams_have_holes_and_ends(drawn):
 
 
 def test_a_miss_costs_little_while_there_is_time_and_in_full_when_the_stream_ends():
-    x = np.ones((STEPS, 3))
+    x = fallen_at(99)
     fallen, weight, _ = targets_of(Stream(x, [99], [], wrist=True))
     assert fallen.sum() == (LATEST - EARLIEST) // MOMENT + 1
     costs = weight[fallen == 1]
     assert costs[0] < 0.2 and costs[-1] == 1 and (np.diff(costs) >= 0).all()
     x[105:] = np.nan
     assert targets_of(Stream(x, [99], [], wrist=True)).weight[(105 + LOOKAHEAD) // MOMENT - 1] == 1
+
+
+def test_a_soft_fall_and_one_with_recovery_are_still_falls_but_cost_less_to_miss():
+    hard, soft, recovered = fallen_at(99), fallen_at(99), fallen_at(99)
+    soft[99] /= 2.5
+    recovered[160:] *= 1 + 0.4 * np.sin(np.arange(STEPS - 160))[:, None]
+    full, *lesser = (targets_of(Stream(x, [99], [], wrist=True)) for x in (hard, soft, recovered))
+    due = full.fallen == 1
+    for targets in lesser:
+        assert (targets.fallen == full.fallen).all()
+        assert 0.3 < targets.weight[due].sum() / full.weight[due].sum() < 0.6
+
+
+def test_ordinary_life_favours_the_stretches_that_fooled_the_network():
+    still, brief = walk(bounce_g=0), walk(seconds=20)
+    sets = {Source(name): [walk(), still, brief] for name in ("wisdm", "exam", "pebble", "dsads")}
+    life, rng = Life(sets), np.random.default_rng(0)
+    before = np.bincount(life.choose(500, rng))
+    assert len(before) == len(sets)
+    assert {life.stream(0, rng).x.shape for _ in range(30)} == {(STEPS, 3)}
+    life.note_peaks([3], np.array([5.0]))
+    assert life.choose(500, rng).count(3) > 3 * before[3]
+
+
+@pytest.mark.parametrize("shape", [(3, 8), (8, 3)])
+def test_muon_steps_about_as_far_along_a_weak_gradient_as_along_a_strong_one(shape):
+    matrix = torch.zeros(shape, requires_grad=True)
+    matrix.grad = torch.zeros(shape)
+    matrix.grad[:3, :3] = torch.diag(torch.tensor([50.0, 1.0, -5.0]))
+    Muon([matrix], weight_decay=0).step(learning_rate=1)
+    downhill = -matrix.detach().diagonal() * matrix.grad.diagonal().sign()
+    assert 0 < downhill.max() < 2 * downhill.min()
 
 
 def test_training_chunks_and_engine_hops_give_the_same_answers(drawn):
@@ -76,11 +122,11 @@ def test_the_recipe_builds_the_shipped_design_without_learning_from_test_people(
 
     def read(data, dataset, part, placement="wrist"):
         steps.append(part)
-        return [trial(5)] * (dataset in people.FALL_SETS) + [trial(1)] * (dataset != "erciyes")
+        return [trial(5)] * (dataset in people.FALL_SETS) + [walk()] * (dataset != "erciyes")
 
-    def train(streams, updates, train=building.training.train):
+    def train(streams, life, updates, train=building.training.train):
         steps.append("training")
-        return train(streams, updates)
+        return train(streams, life, updates)
 
     monkeypatch.setattr(people, "read_part", read)
     monkeypatch.setattr(building, "read_part", read)

@@ -22,6 +22,7 @@ from sensegate_export.datasets import (
 from sensegate_export.exporting import export_bundle
 from sensegate_export.shipped.fall import training
 from sensegate_export.shipped.fall.curve import Curve
+from sensegate_export.shipped.fall.life import Life
 from sensegate_export.shipped.fall.network import FallNetwork
 from sensegate_export.shipped.fall.people import FALL_SETS, read_part, read_sources
 from sensegate_export.shipped.fall.streams import Streams
@@ -29,17 +30,19 @@ from sensegate_export.shipped.fall.timing import HOP, LOOK_BACK_S, TIMING
 from sensegate_export.shipped.fall.trials import falls_of, others_of, play_trials, trials_of
 from sensegate_export.tuning.memory import add_memory
 
-UPDATES = 6000
+# Training stops before the learning rate has run down. Going on lowers the training loss, but
+# raises false alarms on the validation people.
+UPDATES = 7500
 
 # Chosen on the validation people. On their wrists, staged activities included, the thresholds keep
-# to 0.15, 0.45 and 1.3 false alarms an hour. The body's `normal` finds nine falls in ten.
+# to 0.25, 0.35 and 0.6 false alarms an hour. The body's `normal` finds nine falls in ten.
 _DETECTOR = {
     "kind": "fall",
-    "thresholds": {"low": 0.95, "normal": 0.8, "high": 0.3},
+    "thresholds": {"low": 0.95, "normal": 0.7, "high": 0.3},
     "body_thresholds": {"low": 0.5, "normal": 0.2, "high": 0.1},
     "look_back_s": LOOK_BACK_S,
-    "doubtful_below": 0.95,
-    "ending_odds": 0.17,  # a threshold of 0.8 becomes 0.4
+    "doubtful_below": 0.9,
+    "ending_odds": 0.29,  # a threshold of 0.7 becomes 0.4
     "help_after_s": 30.0,
 }
 _CURVE_AT = (0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.95, 0.98, 0.99, 0.999)
@@ -59,8 +62,8 @@ _CARD = {
 
 
 def build(data: Path, out: Path, updates: int = UPDATES) -> Path:
-    streams = Streams(read_sources(data, "train"))
-    export(training.train(streams, updates), out)
+    sets = read_sources(data, "train")
+    export(training.train(Streams(sets), Life(sets), updates), out)
     add_scores(data, out)
     remember(data, out)
     return out

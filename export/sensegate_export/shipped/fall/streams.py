@@ -26,8 +26,8 @@ from sensegate_export.shipped.fall.variation import (
 
 STEPS = 750  # of a stream
 
-_WRIST_SHARE = 0.8  # of streams; the rest are from the neck, waist, chest and thigh
-_FALL_SHARE = 0.25  # of a stream's pieces
+_WRIST_SHARE = 0.75  # of stitched streams; the rest are from the neck, waist, chest and thigh
+_FALL_SHARE = 0.3  # of a stream's pieces
 # How often a data set gives the fall, or the everyday moment, among those from its placement.
 _FALL_ODDS = {"fallalld": 1.0, "bits2": 0.55, "erciyes": 0.4}
 _OTHER_ODDS = {
@@ -68,11 +68,11 @@ class Pool:
                 self.others += movements
         self._odds = np.concatenate(other_odds)
         self.hardness = np.zeros(len(self.others))  # how much each has fooled the network lately
-        self._fall_odds = _cumulative(np.concatenate(fall_odds))
+        self._fall_odds = cumulative(np.concatenate(fall_odds))
         self.favour_hard_ones()
 
     def favour_hard_ones(self) -> None:
-        self._other_odds = _cumulative(self._odds * (1 + 12 * self.hardness))
+        self._other_odds = cumulative(self._odds * (1 + 12 * self.hardness))
 
     def draw_fall(self, rng: Generator) -> Movement:
         return self.falls[self._fall_odds.searchsorted(rng.random())]
@@ -207,6 +207,6 @@ def _clarity(fall: Movement) -> float:
     return float(np.interp(blow_g, (1.5, 2.8), (0.2, 1.0)))
 
 
-def _cumulative(weights: Array) -> Array:
+def cumulative(weights: Array) -> Array:
     total: Array = weights.cumsum()
     return total / float(total[-1])

@@ -9,17 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sensegate.core.channels import GRAVITY
 from sensegate.core.samples import Array
 from sensegate_export.shipped.fall.streams import STEPS, Stream
-from sensegate_export.shipped.fall.timing import EARLIEST, LATEST, MOMENT
+from sensegate_export.shipped.fall.timing import EARLIEST, LATEST, LOOKAHEAD, MOMENT
 
 _MARGIN = 15  # steps before EARLIEST and after LATEST at which either answer will do
-_EARLY_COST, _FULL_COST_AGE = 0.15, 175
+_EARLY_COST, _FULL_COST_AGE = 0.1, 175
 _SILENCE = (25, 55)  # absent steps: from a lost message to a stream that has ended
-_UNSEEN_COST = 0.4  # of a fall whose impact lies in a hole
+_UNSEEN_COST = 0.7  # of a fall whose impact lies in a hole
 # A soft fall at the waist looks like an arm that is put down, so a high cost here raises false
 # alarms on the wrist. The body has lower thresholds instead.
-_BODY_COST = 0.6
+_BODY_COST = 0.7
+_LAST_MOMENTS, _LAST_WEIGHT = 3, 5.0  # when a stream ends, these few answers decide everything
+# On the wrist, ordinary life is full of mild blows, and of blows after which activity goes on.
+# A fall of either kind therefore costs less to miss, and needs stronger evidence.
+_SOFT_G, _SOFT_COST = (1.6, 3.0), 0.5
+_ACTIVE_G, _ACTIVE_COST = 0.08, 0.4
+_AFTERWARDS = (75, 200)  # steps after the impact in which activity counts
 _DESCENT = 12  # steps; a fall whose descent came before the stream began is not judged
 
 
@@ -46,9 +53,20 @@ def targets_of(stream: Stream) -> Targets:
             np.interp(silent_for, _SILENCE, (0, 1)),
         )
         cost = _EARLY_COST ** (1 - urgency) * (_UNSEEN_COST if absent[impact] else 1)
-        cost *= 1 if stream.wrist else _BODY_COST
+        cost *= _wrist_cost(stream.x, impact) if stream.wrist else _BODY_COST
         due = (age >= EARLIEST) & (age <= LATEST)
         fallen[due], weight[due] = 1, cost[due]
         in_view = (age >= EARLIEST) & (age <= LATEST + _MARGIN)
         ages[in_view] = age[in_view] // MOMENT
+    if absent[-LOOKAHEAD:].all():
+        weight[-_LAST_MOMENTS:] *= _LAST_WEIGHT
     return Targets(fallen, weight, ages)
+
+
+def _wrist_cost(x: Array, impact: int) -> float:
+    """The cost of missing a wrist's fall: 1 if it is hard and the wearer then keeps quiet."""
+    size_g = np.nan_to_num(np.linalg.norm(x, axis=1) / GRAVITY, nan=1.0)
+    blow_g = size_g[impact - MOMENT : impact + MOMENT].max()
+    active = (np.abs(size_g[impact:][slice(*_AFTERWARDS)] - 1) > _ACTIVE_G).sum()
+    by_activity = np.interp(active / np.ptp(_AFTERWARDS), (0.1, 0.5), (1, _ACTIVE_COST))
+    return float(np.interp(blow_g, _SOFT_G, (_SOFT_COST, 1)) * by_activity)
