@@ -1,5 +1,7 @@
 """Acceleration in the wearer's own frame, whatever the phone's axes and signs."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -10,22 +12,63 @@ from sensegate_export.networks import FrontEnd, Streaming
 
 _SPAN = 48  # steps: about two strides
 _REACH = 28  # older steps that the filters see
-_INVARIANTS = 9
 _POSTURES = 5
 _MEMORY = 200  # steps of walking
 
+GAIT_SIGNALS = 9
+GAIT_STATE = {"acceleration": (3, _SPAN), "sway": (7, _SPAN)}
+
+
+class Gait(NamedTuple):
+    """Each tensor is [batch, channels, steps]."""
+
+    signals: Tensor  # `GAIT_SIGNALS` of them, which no rotation or change of sign alters
+    up: Tensor
+    bounce: Tensor  # the recent mean size of the vertical acceleration, in g
+    change: Tensor  # in acceleration since the step before, in g
+    state: tuple[Tensor, Tensor]  # shaped as `GAIT_STATE`
+
+
+def gait_of(x: Tensor, acceleration: Tensor, sway: Tensor) -> Gait:
+    """`x [batch, steps, 3]` in the wearer's frame. Up is the mean acceleration. Two level
+    directions are those in which the thigh's motion goes with the vertical bounce, and with its
+    slope. Nothing here is learned.
+    """
+    now = x.transpose(1, 2).clamp(-4 * GRAVITY, 4 * GRAVITY) / GRAVITY  # [batch, 3, steps]
+    history = torch.cat((acceleration, now), dim=2)
+    up = _direction(_recent_mean(history), floor=1e-3)
+    vertical = _dot(now, up)
+    level = now - vertical * up
+    change = now - history[..., _SPAN - 1 : -1]
+    rise = _dot(change, up)
+
+    swings = (level * (vertical - 1), level * rise, (vertical - 1).abs().clamp(max=0.4))
+    sway = torch.cat((sway, torch.cat(swings, dim=1)), dim=2)
+    *directions, bounce = torch.split(_recent_mean(sway), 3, dim=1)
+    first, second = (_direction(part, floor=3e-3) for part in directions)
+    before = history[..., _SPAN - 3 : -3]
+    invariants = (
+        vertical - 1,
+        _length(now) - 1,
+        _length(level),
+        _length(change),
+        _dot(level, first),
+        _dot(level, second),
+        _dot(first, second) / 2,
+        _dot(level, before),
+        _dot(level, change),
+    )
+    signals = (torch.cat(invariants, dim=1) * 0.8).tanh() * 3
+    return Gait(signals, up, bounce, change, (history[..., -_SPAN:], sway[..., -_SPAN:]))
+
 
 class BodyFrame(FrontEnd):
-    """Up is the mean acceleration. Two level directions are those in which the thigh's motion
-    goes with the vertical bounce, and with its slope. Learned filters follow.
-
-    No rotation or change of sign alters those. Only `_posture` looks at the phone's own axes.
-    """
+    """Learned filters over the gait's signals. Only `_posture` looks at the phone's own axes."""
 
     def __init__(self, filters: int = 48) -> None:
         super().__init__()
         self.filters = nn.Sequential(
-            nn.Conv1d(_INVARIANTS, 32, 5),
+            nn.Conv1d(GAIT_SIGNALS, 32, 5),
             nn.ReLU(),
             nn.Conv1d(32, 32, 3, dilation=3),
             nn.ReLU(),
@@ -33,44 +76,15 @@ class BodyFrame(FrontEnd):
             nn.ReLU(),
         )
         self.width = filters + 1 + _POSTURES
-        self.state_shapes = {
-            "acceleration": (3, _SPAN),
-            "sway": (7, _SPAN),
-            "invariants": (_INVARIANTS, _REACH),
-            "upright": (9, 1),
-        }
+        self.state_shapes = {**GAIT_STATE, "invariants": (GAIT_SIGNALS, _REACH), "upright": (9, 1)}
 
     def forward(self, x: Tensor, *state: Tensor) -> tuple[Tensor, ...]:
-        now = x.transpose(1, 2).clamp(-4 * GRAVITY, 4 * GRAVITY) / GRAVITY  # [batch, 3, steps]
-        history = torch.cat((state[0], now), dim=2)
-        up = _direction(_recent_mean(history), floor=1e-3)
-        vertical = _dot(now, up)
-        level = now - vertical * up
-        change = now - history[..., _SPAN - 1 : -1]
-        rise = _dot(change, up)
-
-        swings = (level * (vertical - 1), level * rise, (vertical - 1).abs().clamp(max=0.4))
-        sway = torch.cat((state[1], torch.cat(swings, dim=1)), dim=2)
-        *directions, bounce = torch.split(_recent_mean(sway), 3, dim=1)
-        first, second = (_direction(part, floor=3e-3) for part in directions)
-        before = history[..., _SPAN - 3 : -3]
-        invariants = (
-            vertical - 1,
-            _length(now) - 1,
-            _length(level),
-            _length(change),
-            _dot(level, first),
-            _dot(level, second),
-            _dot(first, second) / 2,
-            _dot(level, before),
-            _dot(level, change),
-        )
-        recent = torch.cat((state[2], (torch.cat(invariants, dim=1) * 0.8).tanh() * 3), dim=2)
-        posture, upright = _posture(up, bounce, state[3])
-        stir = (_length(change) + 0.02).log() / 2
+        gait = gait_of(x, *state[:2])
+        recent = torch.cat((state[2], gait.signals), dim=2)
+        posture, upright = _posture(gait.up, gait.bounce, state[3])
+        stir = (_length(gait.change) + 0.02).log() / 2
         z = torch.cat((self.filters(recent), stir, posture), dim=1)
-        kept = history[..., -_SPAN:], sway[..., -_SPAN:], recent[..., -_REACH:]
-        return z.transpose(1, 2), *kept, upright
+        return z.transpose(1, 2), *gait.state, recent[..., -_REACH:], upright
 
 
 def _posture(up: Tensor, bounce: Tensor, upright: Tensor) -> tuple[Tensor, Tensor]:
