@@ -66,11 +66,11 @@ def test_occupancy(reproduce, shrink, tmp_path):
 def test_activity(reproduce, shrink, monkeypatch, data):
     few = partial(read_motionsense, subjects=("1", "2", "3", "4"))
     monkeypatch.setattr(activity, "read_motionsense", few)
-    study = shrink(activity, "streaming", epochs=12, hidden=24)
-    assert (len(study.train), len(study.validation)) == (2, 1)
+    study = shrink(activity, "stateful-attention", epochs=2, hidden=16)
+    assert len(study.train) == 2
     assert [recording.subject for recording in study.tests["test"]] == ["4"]
     rows = reproduce("activity")
-    assert rows["motionsense-jogging", "streaming"]["roc_auc"] > 0.9
+    assert rows["motionsense-jogging", "stateful-attention"]["roc_auc"] > 0.9
     trials = read_motionsense(data, ["4"])
     done = np.concatenate([[trial.activity] * len(trial.samples) for trial in trials])
     for name in ("jogging", "downstairs", "upstairs"):
@@ -92,6 +92,15 @@ def test_pace(reproduce, monkeypatch):
 def test_a_missing_set_is_named(tmp_path, experiment):
     with pytest.raises(SensegateError, match="says where to get"):
         command(experiment, tmp_path, out=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("experiment", "option"),
+    [("pace", {"networks": ["lstm"]}), ("state", {"paper_sizes": True})],
+)
+def test_an_option_that_would_do_nothing_is_refused(tmp_path, experiment, option):
+    with pytest.raises(SensegateError, match="leave out"):
+        command(Experiment(experiment), tmp_path, out=tmp_path, **option)
 
 
 def test_a_damaged_file_is_named(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -50,6 +51,10 @@ class Table:
                     **{metric: _rounded(row.mean(metric)) for metric in self.columns},
                     "seeds": len(row.runs),
                     "spread": {metric: _rounded(row.spread(metric)) for metric in self.columns},
+                    "runs": [
+                        {metric: _rounded(run[metric]) for metric in self.columns}
+                        for run in row.runs
+                    ],
                     "paper": dict(row.paper),
                 }
             )
@@ -68,7 +73,7 @@ def _number(value: float, spec: str) -> str:
     if math.isnan(value):
         return "–"
     text = format(value, spec).replace("e-0", "e-")
-    return text.removeprefix("0") if spec == ".3f" else text
+    return re.sub(r"^(-?)0", r"\1", text) if spec == ".3f" else text
 
 
 def _rounded(value: float) -> float | None:

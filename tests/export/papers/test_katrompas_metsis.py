@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+import torch
+from scipy.spatial.transform import Rotation
 
 from sensegate_export.papers.katrompas_metsis import occupancy, smartfall
+from sensegate_export.papers.katrompas_metsis.gaits import WearersFrame
 from sensegate_export.papers.katrompas_metsis.study import at_paper_size, joined, varied
 from sensegate_export.papers.katrompas_metsis.training import cautious_threshold
 from sensegate_export.training.lanes import Series
@@ -61,3 +64,12 @@ def test_paper_sizes_are_those_of_figure_3(data):
     combined = at_paper_size(combined)
     assert (combined.hidden, combined.window, combined.schedule.epochs) == (256, 40, 35)
     assert at_paper_size(streaming) == streaming
+
+
+def test_the_wearers_frame_is_the_same_however_the_phone_lies():
+    x = np.random.default_rng(0).normal((0, 9.8, 0), 3, (200, 3))
+    turned = Rotation.from_rotvec((2.0, -1.0, 0.5)).apply(x)
+    front = WearersFrame()
+    z, *_ = front(torch.tensor(np.stack((x, turned))).float(), *front.zero_state(2))
+    assert z.std(dim=1).min() > 0.1
+    np.testing.assert_allclose(z[0], z[1], atol=1e-3)

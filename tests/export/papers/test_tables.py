@@ -34,6 +34,7 @@ def test_json_rows_are_flat_and_hold_no_nan():
         "mse": 2e-4,
         "seeds": 3,
         "spread": {"f1": 0.1, "mse": 0.0},
+        "runs": [{"f1": f1, "mse": 2e-4} for f1 in (0.7, 0.8, 0.9)],
         "paper": {"f1": 0.75},
     }
     assert majority["f1"] is None

@@ -56,15 +56,15 @@ def train(network: nn.Module, x: Array, pace: Array, epochs: int, title: str) ->
     inputs, wanted = (torch.tensor(v).float().view(_BATCH, _STEPS, 1) for v in (x, pace))
     optimiser = torch.optim.Adam(network.parameters(), lr=0.01, fused=True)
     lowest, best = math.inf, network.state_dict()
-    with epoch_bar(title, epochs) as advance:
-        for _ in range(epochs):
+    with epoch_bar(title, epochs) as show:
+        for epoch in range(epochs):
             loss = (network(inputs) - wanted).square().mean()
             if loss.item() < lowest:
                 lowest, best = loss.item(), {k: v.clone() for k, v in network.state_dict().items()}
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
-            advance()
+            show(epoch + 1)
     network.load_state_dict(best)
 
 

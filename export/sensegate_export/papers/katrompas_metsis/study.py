@@ -12,6 +12,7 @@ from sensegate.core.samples import Array
 from sensegate.model.manifest import Feature, Timing
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.evaluation.metrics import binary_scores
+from sensegate_export.networks import FrontEnd, Normalise
 from sensegate_export.papers.katrompas_metsis.published import NETWORKS
 from sensegate_export.papers.tables import Scores
 from sensegate_export.training.lanes import Series
@@ -64,19 +65,24 @@ class Study:
     questions: Sequence[Question]
     # Steps to the baselines' input, [steps, columns]. The threshold cuts the first column.
     summarise: Callable[[Array], Array]
+    front: Callable[[Array], FrontEnd] = Normalise.fitted  # made from the training steps
 
 
-def paper_plans(hidden: int, epochs: Sequence[int], lanes: int = 1) -> list[Plan]:
-    """The four networks under Keras's default Adam. One lane is Algorithm 1."""
+def paper_window(network: str) -> int:
+    return 40 if "attention" in network else 200
+
+
+def paper_plans(hidden: int, epochs: Sequence[int]) -> list[Plan]:
+    """The four networks under Keras's default Adam, in one lane as in Algorithm 1."""
     plans = []
     for network, count in zip(NETWORKS, epochs, strict=True):
-        window = 40 if "attention" in network else 200
+        window = paper_window(network)
         schedule = Schedule(
             epochs=count,
             patience=None,  # the curves must go on past the best epoch to show overfitting
-            lanes=lanes,
+            lanes=1,
             chunk=window,
-            learning_rate=0.001 * lanes**0.5,
+            learning_rate=0.001,
             anneal=False,
             clip=None,
             shuffle=False,
