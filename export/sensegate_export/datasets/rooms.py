@@ -50,7 +50,7 @@ def read_uci_occupancy(data: Path) -> dict[str, Recording]:
 
 
 def read_uci_estimation(data: Path) -> list[Recording]:
-    """One laboratory as each of its four nodes saw it. They share the room's CO2 sensor."""
+    """One laboratory as each of its four nodes saw it. They share its CO2 and motion sensors."""
     path = find_files(data, "uci-room-occupancy-estimation", "Occupancy_Estimation.csv")[0]
     recordings = []
     with _reading(path):
@@ -59,7 +59,7 @@ def read_uci_estimation(data: Path) -> list[Recording]:
         labels = np.sign(_column(rows, "Room_Occupancy_Count"))
         for node in ("S1", "S2", "S3", "S4"):
             columns = {"temperature": f"{node}_Temp", "light": f"{node}_Light", "co2": "S5_CO2"}
-            samples = Samples(_channels(rows, columns), t=t)
+            samples = Samples(_channels(rows, columns | {"motion": "S6_PIR"}), t=t)
             recordings.append(Recording(node, "uci-lab", samples, labels))
     return recordings
 

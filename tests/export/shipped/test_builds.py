@@ -12,6 +12,7 @@ from sensegate_export.datasets.rooms import read_uci_occupancy
 from sensegate_export.datasets.runs import read_stryder
 from sensegate_export.shipped.activity import building as activity
 from sensegate_export.shipped.occupancy import building as occupancy
+from sensegate_export.shipped.occupancy.drills import first_light
 from sensegate_export.shipped.occupancy.rooms import read_rooms
 from sensegate_export.shipped.pace import building as pace
 from sensegate_export.training.loop import Schedule
@@ -63,9 +64,14 @@ def test_occupancy(data, tmp_path, monkeypatch):
     uci = {name: excerpt(part, 1500) for name, part in read_uci_occupancy(data).items()}
     monkeypatch.setattr(occupancy, "read_rooms", lambda _: two)
     monkeypatch.setattr(f"{SHIPPED}.occupancy.figures.read_uci_occupancy", lambda _: uci)
-    monkeypatch.setattr(f"{SHIPPED}.occupancy.training._SERIES", 2)
+    for count in ("_EXAMPLES", "_SIMULATED", "_VARIATIONS"):
+        monkeypatch.setattr(f"{SHIPPED}.occupancy.training.{count}", 2)
+    monkeypatch.setattr(f"{SHIPPED}.occupancy.examples._STEPS", 600)
+    monkeypatch.setattr(f"{SHIPPED}.occupancy.examples._COLD_STARTS", {96: 1})
+    monkeypatch.setattr(f"{SHIPPED}.occupancy.examples.DRILLS", {first_light: 1})
+    monkeypatch.setattr(f"{SHIPPED}.occupancy.training._DRILL_ROUNDS", 1)
     scores = check_like_shipped(occupancy.build(data, tmp_path / "m.onnx", BRIEF, BRIEF))
-    assert {"light.robod-1", "uci_test1.accuracy"} <= set(scores)
+    assert {"light.robod-1", "unlearned.robod-1", "uci_test1.accuracy"} <= set(scores)
 
 
 def test_pace(data, tmp_path, monkeypatch):

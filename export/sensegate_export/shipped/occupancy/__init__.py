@@ -1,4 +1,4 @@
-"""Occupancy from any of temperature, humidity, light and CO2."""
+"""Occupancy from any of temperature, humidity, light, CO2 and motion."""
 
 from pathlib import Path
 

@@ -1,11 +1,12 @@
-"""The bundle, and one more model for each room, which is judged on the room that it never saw."""
+"""A model for each room, judged on that room, which it never saw. The bundle is their average."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
+import numpy as np
 
 from sensegate.core import channels
 from sensegate.model.bundle import Bundle
@@ -14,17 +15,32 @@ from sensegate_export.bundling import update_manifest
 from sensegate_export.datasets.recording import Recording
 from sensegate_export.exporting import export_bundle
 from sensegate_export.networks import Streaming
+from sensegate_export.shipped.forgetting import forgetful
 from sensegate_export.shipped.occupancy.card import CARD, CREDIT
-from sensegate_export.shipped.occupancy.figures import fold_scores, uci_figures
-from sensegate_export.shipped.occupancy.rooms import CHANNELS, TIMING, read_rooms, stretches
-from sensegate_export.shipped.occupancy.training import PRETRAINING, TUNING, Rooms, pretrain, tune
-from sensegate_export.shipped.occupancy.trials import SETUPS, try_room
+from sensegate_export.shipped.occupancy.figures import (
+    UNLEARNED,
+    UNLEARNED_AFTER_S,
+    fold_scores,
+    uci_figures,
+)
+from sensegate_export.shipped.occupancy.habits import Habits
+from sensegate_export.shipped.occupancy.rooms import CHANNELS, TIMING, read_rooms, steps_of
+from sensegate_export.shipped.occupancy.simulation import DAY, simulate
+from sensegate_export.shipped.occupancy.training import (
+    PRETRAINING,
+    TUNING,
+    averaged,
+    draw_pool,
+    pretrain,
+    tune_without_each,
+)
+from sensegate_export.shipped.occupancy.trials import SETUPS, Outcome, try_room
 from sensegate_export.training.loop import Schedule
 
 DETECTOR = {
     "kind": "presence",
-    "on_above": 0.65,
-    "off_below": 0.3,
+    "on_above": 0.68,
+    "off_below": 0.27,
     "on_dwell_s": 0.0,
     "off_dwell_s": 0.0,
 }
@@ -34,27 +50,27 @@ def build(
     data: Path, out: Path, pretraining: Schedule = PRETRAINING, tuning: Schedule = TUNING
 ) -> Path:
     recordings = read_rooms(data)
-    rooms = {
-        room: [stretch for one in recorded for stretch in stretches(one)]
-        for room, recorded in recordings.items()
-    }
+    rooms = {room: list(map(steps_of, recorded)) for room, recorded in recordings.items()}
     print("Training on simulated rooms", file=sys.stderr)
     pretrained = pretrain(pretraining)
+    networks = dict(tune_without_each(pretrained, draw_pool(rooms, tuning), tuning))
     with TemporaryDirectory() as folder:
-        path = Path(folder, "occupancy.onnx")
-        scores = leave_each_out(pretrained, rooms, recordings, path, tuning)
-        print("Training on all rooms", file=sys.stderr)
-        bundle = export(tune(pretrained, rooms, tuning), rooms, path)
+        path, folds = Path(folder, "occupancy.onnx"), {}
+        for room, network in networks.items():
+            print(f"Scoring {room}", file=sys.stderr)
+            folds[room] = _try_fold(export(network, path), recordings[room])
+        scores = fold_scores(recordings, folds)
+        bundle = export(averaged(list(networks.values())), path)
         scores |= {key: figure.value for key, figure in uci_figures(data, bundle).items()}
         update_manifest(path, out=out, scores={k: round(v, 4) for k, v in scores.items()})
     return out
 
 
-def export(network: Streaming, rooms: Rooms, path: Path) -> Bundle:
+def export(network: Streaming, path: Path) -> Bundle:
     return export_bundle(
         network,
         path,
-        example=next(iter(rooms.values()))[0][0],
+        example=simulate(np.random.default_rng(0), DAY)[0],
         name="occupancy",
         task="binary",
         network="streaming",
@@ -68,17 +84,6 @@ def export(network: Streaming, rooms: Rooms, path: Path) -> Bundle:
     )
 
 
-def leave_each_out(
-    pretrained: Streaming,
-    rooms: Rooms,
-    recordings: Mapping[str, Sequence[Recording]],
-    path: Path,
-    tuning: Schedule = TUNING,
-) -> dict[str, float]:
-    folds = {}
-    for left_out in rooms:
-        print(f"Training without {left_out}", file=sys.stderr)
-        others = {room: steps for room, steps in rooms.items() if room != left_out}
-        bundle = export(tune(pretrained, others, tuning), others, path)
-        folds[left_out] = try_room(bundle, recordings[left_out], SETUPS)
-    return fold_scores(recordings, folds)
+def _try_fold(bundle: Bundle, room: Sequence[Recording]) -> dict[str, Outcome]:
+    unlearned = forgetful(bundle, UNLEARNED_AFTER_S, Habits.state_shapes)
+    return try_room(bundle, room, SETUPS) | try_room(unlearned, room, {UNLEARNED: SETUPS["light"]})

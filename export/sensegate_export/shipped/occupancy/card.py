@@ -16,16 +16,18 @@ CARD = {
         "offices, a laboratory and two lecture rooms, with their publishers' labels."
     ),
     "split": (
-        "This model learned from all six rooms. The scores for unseen rooms come from six more, "
-        "each trained in the same way without one room and played that room through the engine. "
-        "The design and the detector's settings were chosen with those scores in view. The UCI "
-        "office's test parts were never trained on, but its training part was, and stray CO2 was "
-        "added to training after a failure on test 2, so that part is not a blind test."
+        "Six models were each tuned without one room, and played that room through the engine. "
+        "Those are the scores for unseen rooms. This model averages their weights, so it has "
+        "learned from all six. No score is blind: the design and the detector's settings were "
+        "chosen with the unseen rooms' scores and both of the UCI office's test parts in view, "
+        "though those parts were never trained on. Motion is scored in the laboratory alone, "
+        "whose label is a count of people."
     ),
     "limits": (
-        "No real home was measured. Darkness counts strongly as vacant, so send no light from a "
-        "bedroom. Without light, a change shows only once the air has changed. Temperature and "
-        "humidity alone are weak evidence. Lamps left on, bright daylight, a neighbour's air or a "
-        "pet can mislead it. It is no burglar alarm or safety device."
+        "No real home was measured, and only one real motion sensor. Darkness counts against "
+        "occupancy unless the air changes clearly, so send no light from a bedroom. Without light "
+        "or motion, a change shows only once the air has changed. Temperature and humidity alone "
+        "are weak evidence. Lamps left on, bright daylight, a neighbour's air or a pet can "
+        "mislead it. It is no burglar alarm or safety device."
     ),
 }

@@ -12,11 +12,14 @@ from sensegate.model.manifest import Timing
 from sensegate_export.datasets import rooms
 from sensegate_export.datasets.recording import Recording
 
-CHANNELS = ("temperature", "humidity", "light", "co2")
-TEMPERATURE, HUMIDITY, LIGHT, CO2 = range(len(CHANNELS))
+CHANNELS = ("temperature", "humidity", "light", "co2", "motion")
+TEMPERATURE, HUMIDITY, LIGHT, CO2, MOTION = range(len(CHANNELS))
 
 # Battery sensors report on change, so a still room can be quiet for an hour.
-TIMING = Timing(rate_hz=1 / 60, resampling="hold", max_gap_s=4500, silent_after_s=4500)
+# What a room has learned of itself outlasts a week without reports.
+TIMING = Timing(
+    rate_hz=1 / 60, resampling="hold", max_gap_s=4500, silent_after_s=4500, keep_state_s=7 * 86400
+)
 
 # Named, so that the full downloads, which hold more rooms, build the same model.
 ROOMS = ("uci-office", "uci-lab", "robod-1", "robod-2", "b4b-917810", "b4b-999169")
@@ -38,13 +41,11 @@ def read_rooms(data: Path) -> dict[str, list[Recording]]:
     return found
 
 
-def stretches(recording: Recording) -> list[Stretch]:
+def steps_of(recording: Recording) -> Stretch:
     """The steps that the engine would make of a recording, each with the latest label."""
     assert recording.labels is not None
     t, values = recording.samples.stamps(), recording.samples.select(CHANNELS)
     _, low, high = zip(*(channels.CHANNELS[name] for name in CHANNELS), strict=True)
     possible = np.where((values >= low) & (values <= high), values, np.nan)
-    return [
-        (x.astype(np.float64), recording.labels[t.searchsorted(step_t, side="right") - 1])
-        for step_t, x in onto_grid(t, possible, TIMING)
-    ]
+    step_t, x = map(np.concatenate, zip(*onto_grid(t, possible, TIMING), strict=True))
+    return x.astype(np.float64), recording.labels[t.searchsorted(step_t, side="right") - 1]

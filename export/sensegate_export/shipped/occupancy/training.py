@@ -2,101 +2,148 @@
 
 import copy
 import sys
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import torch
 from numpy.random import Generator
+from torch import Tensor
 
-from sensegate_export.networks.front import FrontEnd, Normalise
+from sensegate_export.networks.front import FrontEnd
 from sensegate_export.networks.streaming import Streaming
-from sensegate_export.shipped.occupancy import augment
+from sensegate_export.shipped.occupancy import examples
+from sensegate_export.shipped.occupancy.examples import Example
 from sensegate_export.shipped.occupancy.front import Baselines
 from sensegate_export.shipped.occupancy.rooms import Stretch
-from sensegate_export.shipped.occupancy.simulation import DAY, simulate
 from sensegate_export.training.lanes import Series
-from sensegate_export.training.loop import Epoch, Schedule, fit
+from sensegate_export.training.loop import Epoch, Schedule, Supply, fit
+from sensegate_export.training.losses import LOSSES
 
-PRETRAINING = Schedule(epochs=34, patience=None, lanes=48, chunk=96, learning_rate=0.006)
-TUNING = Schedule(epochs=6, patience=None, lanes=32, chunk=96, learning_rate=0.003, seed=1)
+PRETRAINING = Schedule(
+    epochs=60, patience=None, lanes=64, chunk=48, learning_rate=0.006, weight_decay=0.02
+)
+TUNING = Schedule(epochs=6, patience=None, lanes=64, chunk=48, learning_rate=0.002, seed=1)
 
-_SERIES = 96  # in an epoch
-_STEPS = 3 * DAY
-_COLD_STARTS = {96: 4, 480: 1}  # excerpts of each series, by their length
-_REAL_SHARE = 0.6
-_DRAWS = {"uci-office": 3}  # its labels are the most exact, and it has bright, empty weekends
-_UNCHANGED_SHARE = 0.5  # of real series, which keep their own levels
-_OCCUPIED_WEIGHT = 3.0  # rooms are mostly empty, and both kinds of error matter
+_EXAMPLES = 80  # in an epoch of pretraining
+_SIMULATED = 320  # rooms that are drawn together, which is cheaper
+_EPOCHS_A_DRAW = 12  # of pretraining
+_VARIATIONS = 40  # of each real room
+_DRILL_ROUNDS = 32
+_TUNED_REAL, _TUNED_SIMULATED, _TUNED_DRILLS = 39, 28, 290  # examples in an epoch of tuning
+_WEIGHTS = {"uci-office": 3}  # its labels are the most exact, and it has bright, empty weekends
+_TUNED_SHARE = 0.8  # of the way from the pretrained weights; all of it fits the few rooms too well
+_CHANGE_COST = 1.0  # in steps of cross-entropy
 
 Rooms = Mapping[str, Sequence[Stretch]]
 
 
+class Pool(NamedTuple):
+    """What tuning draws from. It is made once, for all the folds."""
+
+    simulated: Sequence[Example]
+    real: Mapping[str, Sequence[Example]]
+    drills: Sequence[Example]
+
+    def without(self, room: str) -> "Pool":
+        return self._replace(real={name: each for name, each in self.real.items() if name != room})
+
+
+class _Described(FrontEnd):
+    """Stands in for the front end in training, whose examples have been through it."""
+
+    width = Baselines().width
+
+    def forward(self, z: Tensor) -> tuple[Tensor]:
+        return (z,)
+
+
 def pretrain(schedule: Schedule = PRETRAINING) -> Streaming:
     """A network that has seen no real room. It takes the front end's output."""
+
+    @lru_cache(maxsize=1)
+    def drawn(number: int) -> list[Example]:
+        return examples.simulated(np.random.default_rng([schedule.seed, 1, number]), _SIMULATED)
+
+    def supply(epoch: int, _rng: Generator) -> list[Series]:
+        rooms = drawn(epoch // _EPOCHS_A_DRAW)
+        start = epoch * _EXAMPLES % len(rooms)
+        return [series for example in rooms[start : start + _EXAMPLES] for series in example]
+
     torch.manual_seed(schedule.seed)
-    width = Baselines().width
-    return _fit(_network(Normalise(np.zeros(width), np.ones(width))), {}, schedule)
+    return _fit(_network(_Described()), supply, schedule)
 
 
-def tune(pretrained: Streaming, rooms: Rooms, schedule: Schedule = TUNING) -> Streaming:
-    """A copy that has also learned from `rooms`, and takes raw readings."""
-    weights = _fit(copy.deepcopy(pretrained), rooms, schedule).state_dict()
-    network = _network(Baselines())
-    network.load_state_dict({name: weights[name] for name in network.state_dict()})
+def draw_pool(rooms: Rooms, schedule: Schedule = TUNING) -> Pool:
+    rng = np.random.default_rng([schedule.seed, 2])
+    real = {
+        name: examples.real(rng, room, _VARIATIONS * _WEIGHTS.get(name, 1))
+        for name, room in rooms.items()
+    }
+    climate_rng, drill_rng = (np.random.default_rng([schedule.seed, part]) for part in (4, 3))
+    for name, room in rooms.items():
+        real[name] += examples.real_climate(climate_rng, room, len(real[name]) // 2)
+    drills = examples.drills(drill_rng, _DRILL_ROUNDS)
+    return Pool(examples.simulated(rng, _SIMULATED), real, drills)
+
+
+def tune_without_each(
+    pretrained: Streaming, pool: Pool, schedule: Schedule = TUNING
+) -> Iterator[tuple[str, Streaming]]:
+    """Each real room, and a network that has learned from all the others."""
+    for number, room in enumerate(pool.real):
+        print(f"Training without {room}", file=sys.stderr)
+        reseeded = msgspec.structs.replace(schedule, seed=schedule.seed + number)
+        yield room, tune(pretrained, pool.without(room), reseeded)
+
+
+def averaged(networks: Sequence[Streaming]) -> Streaming:
+    """The mean of their weights. They are tuned from one start, so it works, and is steadier."""
+    mean, weights = copy.deepcopy(networks[0]), [network.state_dict() for network in networks]
+    mean.load_state_dict({k: torch.stack([one[k] for one in weights]).mean(0) for k in weights[0]})
+    return mean
+
+
+def tune(pretrained: Streaming, pool: Pool, schedule: Schedule = TUNING) -> Streaming:
+    """A copy that has also learned from real rooms, and takes raw readings."""
+    real = [example for room in pool.real.values() for example in room]
+    shares = ((real, _TUNED_REAL), (pool.simulated, _TUNED_SIMULATED), (pool.drills, _TUNED_DRILLS))
+
+    def supply(_epoch: int, rng: Generator) -> list[Series]:
+        return [series for source, count in shares for series in _some(rng, source, count)]
+
+    return _blended(pretrained, _fit(copy.deepcopy(pretrained), supply, schedule))
+
+
+def _blended(pretrained: Streaming, tuned: Streaming) -> Streaming:
+    """Weights between the two, behind the real front end."""
+    start, end, network = pretrained.state_dict(), tuned.state_dict(), _network(Baselines())
+    network.load_state_dict({name: start[name].lerp(end[name], _TUNED_SHARE) for name in start})
     return network.eval()
+
+
+def _some(rng: Generator, pool: Sequence[Example], count: int) -> list[Series]:
+    return [series for index in rng.permutation(len(pool))[:count] for series in pool[index]]
 
 
 def _network(front: FrontEnd) -> Streaming:
     return Streaming(front, 1, window=16, hidden=48, attention_width=8)
 
 
-def _fit(network: Streaming, rooms: Rooms, schedule: Schedule) -> Streaming:
+def _fit(network: Streaming, supply: Supply, schedule: Schedule) -> Streaming:
     def report(epoch: Epoch) -> None:
         line = f"  epoch {epoch.number} of {schedule.epochs}: loss {epoch.train_loss:.3f}"
         print(line, file=sys.stderr)
 
-    fit(network, partial(_epoch, rooms), loss="binary", schedule=schedule, report=report)
+    fit(network, supply, loss=_steady_loss, schedule=schedule, report=report)
     return network
 
 
-def _epoch(rooms: Rooms, _number: int, rng: Generator) -> list[Series]:
-    drawn = [_draw(rng, rooms, _STEPS) for _ in range(_SERIES)]
-    series = _described(drawn)
-    for steps, count in _COLD_STARTS.items():
-        series += _described([_excerpt(rng, one, steps) for one in drawn * count])
-    return series
-
-
-def _excerpt(rng: Generator, stretch: Stretch, steps: int) -> Stretch:
-    x, labels = stretch
-    start = rng.integers(len(x))
-    return x[start : start + steps], labels[start : start + steps]
-
-
-def _draw(rng: Generator, rooms: Rooms, steps: int) -> Stretch:
-    if not rooms or rng.random() > _REAL_SHARE:
-        x, labels = simulate(rng, steps)
-    else:
-        room = rooms[rng.choice([name for name in rooms for _ in range(_DRAWS.get(name, 1))])]
-        sizes = np.array([len(labels) for _, labels in room])
-        x, labels = augment.crop(rng, room[rng.choice(len(room), p=sizes / sizes.sum())], steps)
-        if rng.random() > _UNCHANGED_SHARE:
-            x = augment.rescale(rng, x)
-    x = augment.report(rng, x)
-    return augment.favour_light(rng, x, labels) if rooms else x, labels
-
-
-@torch.no_grad()
-def _described(drawn: Sequence[Stretch]) -> list[Series]:
-    """Through the front end, all in one batch."""
-    front = Baselines()
-    rows = [torch.tensor(x, dtype=torch.float32) for x, _ in drawn]
-    state, parts = front.zero_state(len(rows)), []
-    for x in torch.split(torch.nn.utils.rnn.pad_sequence(rows, batch_first=True), 64, dim=1):
-        z, *state = front(x, *state)
-        parts.append(z)
-    return [
-        Series(z[: len(labels)], labels, np.where(labels == 1, _OCCUPIED_WEIGHT, 1.0))
-        for z, (_, labels) in zip(torch.cat(parts, dim=1).numpy(), drawn, strict=True)
-    ]
+def _steady_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Cross-entropy, and a cost for each move away from the truth, against flapping."""
+    probability = logits.sigmoid()
+    change = probability.diff(dim=1, prepend=probability[:, :1])
+    away = (change * (1 - 2 * labels)).clamp(min=0)
+    return LOSSES["binary"](logits, labels) + _CHANGE_COST * away

@@ -24,14 +24,18 @@ class Setup(NamedTuple):
     every_s: float = 0.0
 
 
+_NO_MOTION = ("temperature", "humidity", "light", "co2")
 SETUPS = {
-    "light": Setup("with light", CHANNELS, "light"),
+    "light": Setup("with light", _NO_MOTION, "light"),
     "no_light": Setup("without light", ("temperature", "humidity", "co2"), "co2"),
-    "slow": Setup("every 10 minutes", CHANNELS, "light", every_s=600),
+    "slow": Setup("every 10 minutes", _NO_MOTION, "light", every_s=600),
     "no_co2": Setup("without CO2", ("temperature", "humidity", "light"), "light"),
     "light_only": Setup("on light alone", ("light",), "light"),
     "co2_only": Setup("on CO2 alone", ("co2",), "co2"),
     "climate": Setup("on °C and % alone", ("temperature", "humidity"), "humidity"),
+    "motion": Setup("with motion", CHANNELS, "motion"),
+    "motion_co2": Setup("on motion and CO2", ("motion", "co2"), "motion"),
+    "motion_only": Setup("on motion alone", ("motion",), "motion"),
 }
 
 
@@ -42,17 +46,19 @@ class Outcome(NamedTuple):
 
 
 class Threshold(NamedTuple):
-    """The baseline: occupied while one channel is over a fixed level."""
+    """The baseline: occupied while one channel is over a fixed level, and `linger_s` after."""
 
     channel: str
     level: float
+    linger_s: float = 0.0
 
     def outcome(self, recordings: Sequence[Recording], every_s: float = 0.0) -> Outcome:
         outcomes = []
         for recording in recordings:
             samples = _reports(recording, (self.channel,), every_s)
-            above = samples.column(self.channel) > self.level
-            outcomes.append(judge(recording, samples.stamps(), above.astype(np.float64)))
+            t, above = samples.stamps(), samples.column(self.channel) > self.level
+            on = t - np.maximum.accumulate(np.where(above, t, -np.inf)) <= self.linger_s
+            outcomes.append(judge(recording, t, on.astype(np.float64)))
         return mean(outcomes)
 
 
@@ -72,17 +78,34 @@ def try_room(
 ) -> dict[str, Outcome]:
     """By setup, the mean outcome of one room's recordings, each played from a cold start."""
     setups = {key: s for key, s in setups.items() if s.needed in recordings[0].samples.channels}
+    decided = _decide(bundle, recordings, setups)
+    return {
+        key: mean(judge(one, *decided[f"{key}-{one.name}"]) for one in recordings) for key in setups
+    }
+
+
+def accuracy_by_day(bundle: Bundle, recordings: Sequence[Recording], setup: Setup) -> Array:
+    """The share of samples decided rightly in each 24 hours of each recording, or its last part."""
+    decided, days = _decide(bundle, recordings, {"room": setup}), []
+    for one in recordings:
+        t = one.samples.stamps()
+        right = _standing(t, *decided[f"room-{one.name}"]) == one.labels
+        day = ((t - t[0]) // 86400).astype(int)
+        days.append(np.bincount(day, right) / np.bincount(day))
+    return np.concatenate(days)
+
+
+def _decide(
+    bundle: Bundle, recordings: Sequence[Recording], setups: Mapping[str, Setup]
+) -> dict[str, tuple[Array, Array]]:
     devices = {
         f"{key}-{one.name}": _reports(one, setup.channels, setup.every_s)
         for key, setup in setups.items()
         for one in recordings
     }
-    decided = {
+    return {
         device: decisions(bundle.manifest, played.events, devices[device].stamps())
         for device, played in play(bundle, devices).items()
-    }
-    return {
-        key: mean(judge(one, *decided[f"{key}-{one.name}"]) for one in recordings) for key in setups
     }
 
 
@@ -106,13 +129,17 @@ def judge(recording: Recording, decided_t: Array, occupied: Array) -> Outcome:
     assert recording.labels is not None
     known = ~np.isnan(recording.labels)
     truth, t = recording.labels[known], recording.samples.stamps()[known]
-    said = np.concatenate(([0.0], occupied))[decided_t.searchsorted(t + 1e-3)]
+    said = _standing(t, decided_t, occupied)
     right = said == truth
     return Outcome(
         right.mean(),
         (right[truth == 1].mean() + right[truth == 0].mean()) / 2,
         np.count_nonzero(np.diff(said)) / np.count_nonzero(np.diff(truth)),
     )
+
+
+def _standing(t: Array, decided_t: Array, occupied: Array) -> Array:
+    return np.concatenate(([0.0], occupied))[decided_t.searchsorted(t + 1e-3)]
 
 
 def _reports(recording: Recording, channels: Sequence[str], every_s: float) -> Samples:
