@@ -25,7 +25,7 @@ KINDS = {
     "parser": "parse only",
 }
 OURS = ["sensegate"]
-LOADS = (0.0, 0.25, 0.5, 0.7)
+LOADS = (0.0, 0.35, 0.7)
 PROBES = 200
 RUN_S = 70  # of each device's samples: long enough for each to have had a snapshot
 SHORT_RUN_S = 30
