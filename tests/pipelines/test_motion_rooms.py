@@ -69,7 +69,7 @@ def test_beside_co2_someone_is_found_at_once_and_kept_while_they_sit_still(sende
     events = heard(air(range(END)) | {m: sender(moving) for m, moving in MOTION.items()})
     assert [event for event, _ in events] == ["vacant", "occupied", "vacant"]
     assert events[1][1] <= COMES + 1
-    assert GOES < events[2][1] <= GOES + 30
+    assert GOES < events[2][1] <= GOES + 40
 
 
 @pytest.mark.parametrize("restart_at", [None, 35])

@@ -25,14 +25,14 @@ from sensegate_export.training.losses import LOSSES
 PRETRAINING = Schedule(
     epochs=60, patience=None, lanes=64, chunk=48, learning_rate=0.006, weight_decay=0.02
 )
-TUNING = Schedule(epochs=6, patience=None, lanes=64, chunk=48, learning_rate=0.002, seed=1)
+TUNING = Schedule(epochs=7, patience=None, lanes=64, chunk=48, learning_rate=0.002, seed=1)
 
 _EXAMPLES = 80  # in an epoch of pretraining
 _SIMULATED = 320  # rooms that are drawn together, which is cheaper
 _EPOCHS_A_DRAW = 12  # of pretraining
 _VARIATIONS = 40  # of each real room
 _DRILL_ROUNDS = 32
-_TUNED_REAL, _TUNED_SIMULATED, _TUNED_DRILLS = 39, 28, 290  # examples in an epoch of tuning
+_TUNED_REAL, _TUNED_SIMULATED, _TUNED_DRILLS = 130, 20, 200  # examples in an epoch of tuning
 _WEIGHTS = {"uci-office": 3}  # its labels are the most exact, and it has bright, empty weekends
 _TUNED_SHARE = 0.8  # of the way from the pretrained weights; all of it fits the few rooms too well
 _CHANGE_COST = 1.0  # in steps of cross-entropy
