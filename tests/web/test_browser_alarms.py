@@ -262,7 +262,8 @@ def test_a_wearer_can_be_tested_and_paused_and_shows_their_battery(home, page):
     assert until_t == pytest.approx(time.time() + 7200, abs=120)
     home.send("fall/w6", {"battery": 12})
     page.get_by_role("link", name="Overview").click()
-    expect(card).to_contain_text(f"Paused until {tokyo(until_t)[:5]}")
+    # Past midnight, the date comes first.
+    expect(card).to_contain_text(re.compile(f"Paused until (.+, )?{tokyo(until_t)[:5]}"))
     expect(card).to_contain_text("12%, low")
     button(card, "Resume").click()
     expect(status).to_have_text("Alarms are back on for Flo.")

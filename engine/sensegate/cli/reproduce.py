@@ -1,6 +1,7 @@
 """`sensegate reproduce`: a paper's tables, beside ours."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -61,7 +62,8 @@ def command(
     if paper_sizes and experiment == Experiment.STATE:
         raise SensegateError("`state` has one size: leave out --paper-sizes")
     out.mkdir(parents=True, exist_ok=True)
-    tables = _run(experiment, data, seeds, out, paper_sizes, networks or list(NetworkName))
+    with _fast_torch():
+        tables = _run(experiment, data, seeds, out, paper_sizes, networks or list(NetworkName))
     if as_json:
         print(*(line for table in tables for line in table.json_lines()), sep="\n")
     else:
@@ -69,13 +71,21 @@ def command(
     typer.echo(f"The plot is {out / experiment}.png.", err=True)
 
 
-def _run(
-    experiment: str, data: Path, seeds: int, out: Path, paper_sizes: bool, networks: Collection[str]
-) -> list[Table]:
+@contextmanager
+def _fast_torch() -> Iterator[None]:
     import torch
 
     torch.set_num_threads(1)  # faster at these sizes, and the figures don't depend on the cores
     torch.set_flush_denormal(True)  # an LSTM's fading gradients are otherwise slow to multiply
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)  # it holds for all the process, and lets 0 pass for over 0
+
+
+def _run(
+    experiment: str, data: Path, seeds: int, out: Path, paper_sizes: bool, networks: Collection[str]
+) -> list[Table]:
     if experiment == Experiment.PACE:  # always at the paper's sizes
         from sensegate_export.papers.jin_wu.report import reproduce as reproduce_pace
 
