@@ -1,4 +1,4 @@
-"""The table of docs/speed.md, and its plot. It needs Linux, Mosquitto and two idle cores.
+"""The tables of docs/speed.md. It needs Linux, Mosquitto and two idle cores.
 
 Run from the top of the checkout: python -m benchmarks.speed --data data
 """
@@ -11,7 +11,6 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 
 from benchmarks.speed import trials
@@ -25,7 +24,7 @@ KINDS = {
     "parser": "parse only",
 }
 OURS = ["sensegate"]
-LOADS = (0.0, 0.35, 0.7)
+LOADS = (0.0, 0.35, 0.5, 0.7)
 PROBES = 200
 RUN_S = 70  # of each device's samples: long enough for each to have had a snapshot
 SHORT_RUN_S = 30
@@ -120,28 +119,15 @@ def rest(rounds):
     row("Memory with the four shipped models, MB", memory_mb)
 
 
-def delay(recordings, rounds, plot):
+def delay(recordings, rounds):
     [cost] = trials.costs(OURS, Crowd(recordings, 1000, RUN_S))
-    capacity, curve = 1e6 / cost.cpu_us, {}
+    capacity = 1e6 / cost.cpu_us
     for load in LOADS:
         crowd = Crowd(recordings, round(load * capacity), RUN_S if load else SHORT_RUN_S)
-        targeted = load in (0.0, 0.7)
-        runs = [trials.delays_ms(crowd, PROBES) for _ in range(rounds if targeted else 1)]
-        curve[len(crowd.names)] = np.percentile(np.concatenate(runs), [50, 99])
-        print(len(crowd.names), np.percentile(runs, [50, 99], axis=1).T, file=sys.stderr)
-        if targeted:
-            when = f"at {load:.0%} of {capacity:,.0f} wearables" if load else "for a lone device"
-            row(f"Added delay {when}, p99 in ms", np.percentile(runs, 99, axis=1), 1)
-    figure, axes = plt.subplots(figsize=(6.4, 3.4), layout="constrained")
-    axes.plot(list(curve), list(curve.values()), marker="o", label=["median", "99th percentile"])
-    axes.set(xlabel="wearables on one core", ylabel="added delay of a fall (ms)", yscale="log")
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.secondary_xaxis("top", (lambda n: 100 * n / capacity, lambda p: p * capacity / 100)).set(
-        xlabel="% of capacity"
-    )
-    axes.grid(alpha=0.3)
-    axes.legend()
-    figure.savefig(plot, dpi=110)
+        runs = [trials.delays_ms(crowd, PROBES) for _ in range(rounds)]
+        when = f"at {load:.0%} of {capacity:,.0f} wearables" if load else "for a lone device"
+        row(f"Added delay {when}, median in ms", np.median(runs, axis=1), 1)
+        row(f"Added delay {when}, p99 in ms", np.percentile(runs, 99, axis=1), 1)
 
 
 def model_alone(recordings, rounds):
@@ -163,7 +149,6 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--plot", type=Path, default=Path("docs/plots/delay.png"))
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     options = parser.parse_args()
     recordings, rounds = public_recordings(options.data), options.rounds
@@ -177,7 +162,7 @@ def main():
     if "recovery" in options.only:
         recovery(recordings, rounds)
     if "delay" in options.only:
-        delay(recordings, rounds, options.plot)
+        delay(recordings, rounds)
     if "growth" in options.only:
         growth(recordings, rounds)
     if "rest" in options.only:

@@ -162,7 +162,7 @@ def delays_ms(crowd, probes):
 
 def recovery(crowd):
     """From starting a killed daemon to `online`, in seconds, and the journal's megabytes. It is
-    killed when that is at its longest, just before the first trim."""
+    killed when that is at its longest: within a second of the first trim."""
     limit = JOURNAL_BYTES + JOURNAL_BYTES_A_STREAM * len(crowd.names)
     began, size = float(round(time.time()) - crowd.seconds), 0
     with rig() as (daemon, generator):

@@ -8,6 +8,10 @@ import pytest
 from sensegate import Samples
 from sensegate.formats import native
 from sensegate.gateway.pauses import LONGEST_OVERLOAD_S, Pauses
+from sensegate.gateway.session import Session
+from sensegate.pipelines.config import build_engines, load_config
+from sensegate.pipelines.counters import Counters
+from sensegate.storage.durable import DurablePipelines
 from tests.broker import until
 from tests.toy import toy_onnx
 
@@ -56,3 +60,22 @@ def test_a_stopped_daemon_decides_nothing_early(mosquitto, gateway, tmp_path, pr
     until(lambda: client.events("value")[-1]["t"] > start + 7.5)
     resumed = [each for each in client.events("value") if stopped_after < each["t"] < start + 7.5]
     assert {each["value"] for each in resumed} == {5}
+
+
+def test_a_large_read_that_leaves_nothing_waiting_is_keeping_up(
+    mosquitto, gateway, tmp_path, monkeypatch
+):
+    config = load_config(gateway.configure(mosquitto.port).config)
+    pipelines, counters = DurablePipelines(tmp_path, build_engines(config), 86400), Counters()
+    session = Session(config, pipelines, counters, "gateway", v5=True)
+    until(lambda: session.turn() or session.online)
+    client, kept_up = mosquitto.client("sensegate/in/#"), []
+    for device in range(60):
+        client.publish(f"sensegate/in/fall/w{device}", b'{"x": 0, "y": 0, "z": 9.8}')
+    until(lambda: len(client.messages) == 60)
+    monkeypatch.setattr(Pauses, "note_kept_up", lambda _, now: kept_up.append(now))
+    session.turn()
+    session.abort()
+    pipelines.close()
+    assert counters.accepted["fall"] >= 20
+    assert kept_up

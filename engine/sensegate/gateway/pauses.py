@@ -18,7 +18,7 @@ class Pauses:
         self._waited_s += min(now - began, longest_s)
 
     def note_kept_up(self, now: float) -> None:
-        """Few messages were waiting."""
+        """A read took all the alarms' messages that were waiting."""
         self._kept_up_at = self._second_began = now
         self._idle_s = 0.0
 

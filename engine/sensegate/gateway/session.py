@@ -20,7 +20,6 @@ from sensegate.storage.durable import DurablePipelines
 BURST_BYTES = 1 << 18  # a turn: some 250 of a wearable's messages
 MIN_SHARE_BYTES = 1 << 12  # for the rest, while urgent messages fill the turn
 BEHIND = 100  # messages in one read
-KEEPING_UP = 10  # messages in one turn; a broker with a backlog sends about 20 unacknowledged
 CLOCK_STEP_S = 2.0
 GOODBYE_S = 5.0
 
@@ -115,14 +114,16 @@ class Session:
         # With one link up, its messages come before the other is accepted.
         if not self._started and (urgent or rest or self._links[0].accepted):
             self._start()
-        for connection, messages in enumerate((urgent, rest)):
-            at_limit = self._commits.received(connection, messages, began)
-            if at_limit or self._links[connection].wire.has_more:
-                self._pacing.hurry(began)
+        unread = [
+            self._commits.received(place, messages, began) or self._links[place].wire.has_more
+            for place, messages in enumerate((urgent, rest))
+        ]
+        if any(unread):
+            self._pacing.hurry(began)
         now, route = self._now(), self._router.route
         for message in (*urgent, *rest):
             route(message, now)
-        if len(urgent) < KEEPING_UP:
+        if not unread[0]:  # however many there were: a busy gateway that keeps up holds no timer
             self._pauses.note_kept_up(time.monotonic())
         self._pacing.note_read(len(urgent) + len(rest), began)
         return len(urgent) + len(rest)
