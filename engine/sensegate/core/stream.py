@@ -60,7 +60,7 @@ class Stream:
             return True
         width = len(settings.manifest.features)
         recent = np.concatenate([each.arrays(width)[1] for each in (self.outcome.trail, *raws)])
-        return self.outcome.detector.may_alarm(recent)
+        return bool(self.outcome.detector.may_alarm(recent))
 
     def status(self, settings: StreamSettings) -> dict[str, Any]:
         status, coverage = self.outcome.status(settings), self.intake.coverage
